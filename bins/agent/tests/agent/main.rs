@@ -1,0 +1,11 @@
+//! The agent's binary, through real sockets, pipes and processes.
+
+#![cfg(target_os = "linux")]
+
+mod addresses;
+mod bad_input;
+mod child;
+mod command_line;
+mod disconnect;
+mod output;
+mod support;

@@ -1,0 +1,51 @@
+use std::time::Duration;
+
+use anyhow::Context;
+use sandwire_connect::{Address, Connector};
+
+/// The flags that say where a client works.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct ConnectArgs {
+    #[allow(missing_docs, reason = "rustdoc would take the brackets for a link")]
+    #[arg(
+        long,
+        env = "SANDWIRE_CONNECT",
+        value_name = "ADDR",
+        help = "Where: local, ssh:[USER@]HOST, cmd:PREFIX, vsock:CID:PORT, hvsock:PATH:PORT, \
+                agent:unix:PATH or unix:PATH"
+    )]
+    pub connect: Option<Address>,
+
+    /// The far-end binary, if it is not on PATH there
+    #[arg(long, value_name = "PATH")]
+    far_bin: Option<String>,
+
+    /// How long to wait for a machine that is still booting [default: 10s on vsock and hvsock]
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
+    connect_timeout: Option<Duration>,
+}
+
+impl ConnectArgs {
+    /// The connector that the flags describe. For `local`, the far end is this binary.
+    pub fn connector(self) -> anyhow::Result<Connector> {
+        let address = self.connect.context(
+            "no address: pass --connect ADDR or set SANDWIRE_CONNECT (`local` is this machine)",
+        )?;
+        let far_bin = match (self.far_bin, &address) {
+            (None, Address::Local) => {
+                let own = std::env::current_exe().context("cannot find this binary")?;
+                Some(own.to_str().context("this binary's path is not UTF-8")?.to_owned())
+            }
+            (far_bin, _) => far_bin,
+        };
+        let mut connector = Connector::new(address);
+        if let Some(path) = far_bin {
+            connector = connector.far_bin(path);
+        }
+        if let Some(timeout) = self.connect_timeout {
+            connector = connector.timeout(timeout);
+        }
+        Ok(connector)
+    }
+}

@@ -1,0 +1,13 @@
+//! What sandwire's three binaries share: common flags, logging, and the way a process ends.
+
+#![forbid(unsafe_code)]
+
+mod connect;
+mod environment;
+mod input;
+mod program;
+
+pub use connect::ConnectArgs;
+pub use environment::EnvArgs;
+pub use input::{duration, read_text};
+pub use program::{code, parse, run, stop_signal};

@@ -1,0 +1,70 @@
+use std::io::{self, Write};
+use std::process::exit;
+
+use sandwire_transport::Printable;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
+
+/// Exit codes that are not a command's own.
+pub mod code {
+    /// sandwire itself failed, or the outcome is unknown.
+    pub const FAILED: u8 = 125;
+    /// The program is there but cannot be run.
+    pub const CANNOT_RUN: u8 = 126;
+    /// There is no such program.
+    pub const NOT_FOUND: u8 = 127;
+    /// Our stdout was closed: what a shell reports for `SIGPIPE`.
+    pub const BROKEN_PIPE: u8 = 141;
+}
+
+/// Reads the command line. A mistake in it exits with [`code::FAILED`], so that it cannot pass for
+/// a command's status.
+pub fn parse<T: clap::Parser>() -> T {
+    T::try_parse().unwrap_or_else(|error| {
+        _ = error.print();
+        exit(if error.use_stderr() { code::FAILED.into() } else { 0 })
+    })
+}
+
+/// Runs `main` on this thread and exits with its code. `SANDWIRE_LOG` overrides `level`.
+pub fn run(name: &str, level: LevelFilter, main: impl Future<Output = anyhow::Result<u8>>) -> ! {
+    let ended = start_logging(level).and_then(|()| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let ended = runtime.block_on(main);
+        // Tasks are dropped, which kills what they ran, but a thread that reads a terminal is left.
+        runtime.shutdown_background();
+        ended
+    });
+    let code = ended.unwrap_or_else(|error| {
+        if error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) {
+            return code::BROKEN_PIPE;
+        }
+        _ = writeln!(io::stderr(), "{name}: {}", Printable(format_args!("{error:#}")));
+        code::FAILED
+    });
+    exit(code.into())
+}
+
+fn start_logging(default: LevelFilter) -> anyhow::Result<()> {
+    let level = match std::env::var("SANDWIRE_LOG") {
+        Ok(level) if !level.is_empty() => level.parse().map_err(|_| {
+            anyhow::anyhow!("SANDWIRE_LOG must be off, error, warn, info, debug or trace")
+        })?,
+        _ => default,
+    };
+    let format = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
+    format.with_max_level(level).with_writer(io::stderr).init();
+    Ok(())
+}
+
+/// Handles `SIGTERM` and `SIGINT` from now on, and resolves at the first.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

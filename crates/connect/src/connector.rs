@@ -1,0 +1,107 @@
+use std::process::Command;
+use std::time::Duration;
+
+use sandwire_transport::{Stream, carrier, hvsock, unix};
+
+use crate::address::shell_line;
+use crate::backoff::Backoff;
+use crate::error::Cause;
+use crate::{Address, Error};
+
+/// How long a virtual machine gets to boot, unless the caller says.
+const BOOT_WAIT: Duration = Duration::from_secs(10);
+
+/// One hybrid-vsock handshake gets this long, within what is left of the whole wait.
+const HANDSHAKE_WAIT: std::ops::Range<Duration> = Duration::from_secs(1)..Duration::from_secs(5);
+
+/// Opens connections to one place.
+#[derive(Debug, Clone)]
+pub struct Connector {
+    address: Address,
+    far_bin: Option<String>,
+    timeout: Option<Duration>,
+}
+
+impl Connector {
+    /// A connector for `address`. Nothing is opened yet.
+    pub fn new(address: Address) -> Self {
+        Self { address, far_bin: None, timeout: None }
+    }
+
+    /// Where the far-end binary is, if not on `PATH`.
+    pub fn far_bin(self, path: impl Into<String>) -> Self {
+        Self { far_bin: Some(path.into()), ..self }
+    }
+
+    /// How long to wait for an agent that is not there yet. The default is 10 s for `vsock:` and
+    /// `hvsock:`, and no wait for `agent:unix:`. Other addresses never wait.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// The place.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// A connection to the agent, good for one command.
+    ///
+    /// For `local` the agent runs on a task of this process, unless [`far_bin`](Self::far_bin)
+    /// names one.
+    pub async fn agent(&self) -> Result<Stream, Error> {
+        let mut backoff = Backoff::new(match self.address {
+            Address::Vsock { .. } | Address::Hvsock { .. } => self.timeout.unwrap_or(BOOT_WAIT),
+            Address::AgentUnix(_) => self.timeout.unwrap_or_default(),
+            _ => Duration::ZERO,
+        });
+        loop {
+            match self.dial_agent(backoff.remaining()).await {
+                Ok(stream) => return Ok(stream),
+                Err(cause) if cause.may_pass() && backoff.pause().await => {}
+                Err(cause) => return Err(Error { address: self.address.clone(), cause }),
+            }
+        }
+    }
+
+    async fn dial_agent(&self, remaining: Duration) -> Result<Stream, Cause> {
+        let program = self.far_bin.as_deref().unwrap_or("sandwire-agent");
+        let argv = [program, "serve", "--listen", "stdio"];
+        match &self.address {
+            #[cfg(target_os = "linux")]
+            Address::Local if self.far_bin.is_none() => {
+                let (near, far) = Stream::pair()?;
+                tokio::spawn(sandwire_exec::Server::new().serve_once(far));
+                Ok(near)
+            }
+            Address::Local => through(&[], &argv),
+            Address::Ssh(destination) => through_ssh(destination, &argv),
+            Address::Command(prefix) => through(prefix, &argv),
+            #[cfg(target_os = "linux")]
+            Address::Vsock { cid, port } => {
+                Ok(sandwire_transport::vsock::connect(*cid, *port).await?)
+            }
+            #[cfg(not(target_os = "linux"))]
+            Address::Vsock { .. } => Err(std::io::Error::other("AF_VSOCK needs Linux").into()),
+            Address::Hvsock { path, port } => {
+                let patience = remaining.clamp(HANDSHAKE_WAIT.start, HANDSHAKE_WAIT.end);
+                Ok(hvsock::connect(path, *port, patience).await?)
+            }
+            Address::AgentUnix(path) | Address::Unix(path) => Ok(unix::connect(path).await?),
+        }
+    }
+}
+
+fn through(prefix: &[String], argv: &[&str]) -> Result<Stream, Cause> {
+    let mut words = prefix.iter().map(String::as_str).chain(argv.iter().copied());
+    let program = words.next().unwrap_or_default();
+    let mut command = Command::new(program);
+    command.args(words);
+    carrier::spawn(command).map_err(|cause| Cause::Carrier(program.to_owned(), cause))
+}
+
+fn through_ssh(destination: &str, argv: &[&str]) -> Result<Stream, Cause> {
+    // The far end's shell splits the line again. A leading `~/` is left for it to expand.
+    let mut argv = argv.to_vec();
+    let home = argv[0].strip_prefix("~/").map(|rest| argv[0] = rest).map_or("", |()| "~/");
+    through(&[], &["ssh", "-T", "--", destination, &format!("{home}{}", shell_line(&argv))])
+}

@@ -1,0 +1,93 @@
+use std::io;
+
+use sandwire_exec_proto::{Channel, DecodeError, Failure, MAX_LINE_BYTES, StartFailure};
+use sandwire_transport::{Printable, os_reason};
+
+/// Why there is no exit status. [`never_started`](Self::never_started) says whether trying again
+/// is safe. The messages escape control characters from the far end; the fields do not.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The arguments and environment do not fit a frame, so nothing was sent.
+    #[error("the command and its environment take more than {MAX_LINE_BYTES} bytes")]
+    TooLarge,
+    /// The program did not start.
+    #[error("{}", Printable(.message))]
+    Start {
+        /// Why.
+        failure: StartFailure,
+        /// The agent's words.
+        message: String,
+    },
+    /// The agent refused the request.
+    #[error("agent: {}", Printable(.message))]
+    Refused {
+        /// The agent's words.
+        message: String,
+    },
+    /// The agent gave up on the session.
+    #[error("agent: {}", Printable(.message))]
+    Agent {
+        /// The agent's words.
+        message: String,
+    },
+    /// The connection ended first.
+    #[error("connection lost before the exit status, so the outcome is unknown{}", because(.0))]
+    Lost(Option<io::Error>),
+    /// The first line was no frame.
+    #[error(
+        "the far end sent \"{}\" instead of a frame: is it an agent, and do its shell's start-up \
+         files print nothing?",
+        Printable(.0)
+    )]
+    NotAnAgent(String),
+    /// A later line was no frame.
+    #[error("the agent broke the protocol, so the outcome is unknown: {}", Printable(.0))]
+    Protocol(DecodeError),
+    /// The caller's own stdin, stdout or stderr failed. The command was told to end.
+    #[error("cannot {} {channel}: {}", if *.channel == Channel::Stdin { "read" } else { "write" }, os_reason(.cause))]
+    Local {
+        /// Which one.
+        channel: Channel,
+        /// How it failed.
+        cause: io::Error,
+    },
+    /// [`Command::output`](crate::Command::output) met its limit. The command was told to end.
+    #[error("the command wrote more than {limit} bytes to {channel}")]
+    OutputLimit {
+        /// The stream that was too long.
+        channel: Channel,
+        /// The limit.
+        limit: usize,
+    },
+}
+
+fn because(cause: &Option<io::Error>) -> String {
+    cause.as_ref().map(|cause| format!(": {}", os_reason(cause))).unwrap_or_default()
+}
+
+impl Error {
+    /// Whether the command certainly did not run. Otherwise it may have, in part or whole.
+    pub fn never_started(&self) -> bool {
+        matches!(self, Self::TooLarge | Self::Start { .. } | Self::Refused { .. })
+    }
+
+    /// `first` says that no other frame came before the failure.
+    pub(super) fn reported(message: String, first: bool) -> Self {
+        match Failure::of(&message) {
+            Failure::Start(failure) if first => Self::Start { failure, message },
+            Failure::Refused if first => Self::Refused { message },
+            _ => Self::Agent { message },
+        }
+    }
+
+    pub(super) fn undecodable(error: DecodeError, first: bool) -> Self {
+        match error {
+            DecodeError::Io(cause) => Self::Lost(Some(cause)),
+            DecodeError::Malformed { excerpt, .. } if first => Self::NotAnAgent(excerpt),
+            // The last line of a stream that was cut.
+            DecodeError::Malformed { cause, .. } if cause.is_eof() => Self::Lost(None),
+            error => Self::Protocol(error),
+        }
+    }
+}

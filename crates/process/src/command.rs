@@ -1,0 +1,132 @@
+//! What to run: the program's lookup and its environment.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsStr, OsString};
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::launch::{Launch, Leader};
+use crate::{Child, reaper};
+
+/// The `PATH` of a process that has none, as PID 1 has not.
+pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// A program to start, without a shell.
+///
+/// Unlike the standard library's, it is looked up in this process's `PATH` rather than the
+/// child's, and the child inherits no descriptor but its stdio, and no blocked or ignored signal.
+#[derive(Debug, Clone)]
+pub struct Command {
+    argv: Vec<OsString>,
+    search_path: OsString,
+    /// Whole `NAME=value` entries, by name.
+    env: BTreeMap<Vec<u8>, Vec<u8>>,
+    leader: Leader,
+}
+
+/// Why a program did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum SpawnError {
+    /// There is no program name.
+    #[error("no command")]
+    NoCommand,
+    /// No directory of `PATH` has it.
+    #[error("executable file not found in $PATH")]
+    NotInPath,
+    /// Only a relative entry of `PATH` has it, so whoever writes there would choose the program.
+    #[error("cannot run executable found relative to current directory")]
+    RelativeToCwd,
+    /// The environment cannot be passed on.
+    #[error("environment variable contains NUL")]
+    NulInEnv,
+    /// The kernel refused to run the file.
+    #[error("{}: {cause}", .path.display())]
+    Exec {
+        /// The file.
+        path: PathBuf,
+        /// What the kernel said.
+        cause: io::Error,
+    },
+    /// No process could be made, whatever the program.
+    #[error(transparent)]
+    System(#[from] io::Error),
+}
+
+impl Command {
+    /// The program `argv[0]` with its arguments, this process's environment, and a process group
+    /// of its own.
+    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let search_path = std::env::var_os("PATH").filter(|path| !path.is_empty());
+        let search_path = search_path.unwrap_or_else(|| DEFAULT_PATH.into());
+        let mut command = Self {
+            argv: argv.into_iter().map(Into::into).collect(),
+            search_path: search_path.clone(),
+            env: BTreeMap::new(),
+            leader: Leader::Group,
+        };
+        command.envs(std::env::vars_os()).env("PATH", search_path);
+        command
+    }
+
+    /// Sets a variable.
+    pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
+        let entry = [name.as_ref().as_bytes(), b"=", value.as_ref().as_bytes()].concat();
+        // A name may hold `=`, but the child will read only what is before it as the name.
+        let name = entry.split(|&byte| byte == b'=').next().unwrap_or_default();
+        self.env.insert(name.to_vec(), entry);
+        self
+    }
+
+    /// Sets several variables.
+    pub fn envs(
+        &mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> &mut Self {
+        variables.into_iter().fold(self, |command, (name, value)| command.env(name, value))
+    }
+
+    /// Says what the child leads.
+    pub fn leader(&mut self, leader: Leader) -> &mut Self {
+        self.leader = leader;
+        self
+    }
+
+    /// Starts the program on these three descriptors. Needs a tokio runtime.
+    pub fn spawn(&self, stdio: [BorrowedFd; 3]) -> Result<Child, SpawnError> {
+        let path = self.locate()?;
+        let invalid =
+            |_| SpawnError::Exec { path: path.clone(), cause: rustix::io::Errno::INVAL.into() };
+        let argv = self.argv.iter().map(|word| CString::new(word.as_bytes()));
+        let env = self.env.values().map(|entry| CString::new(&entry[..]));
+        let launch = Launch {
+            program: CString::new(path.clone().into_os_string().into_vec()).map_err(invalid)?,
+            argv: argv.collect::<Result<_, _>>().map_err(invalid)?,
+            env: env.collect::<Result<_, _>>().map_err(|_| SpawnError::NulInEnv)?,
+            stdio,
+            leader: self.leader,
+        };
+        let (process, pidfd) = reaper::register(|| launch.start())?;
+        Ok(Child::new(process, pidfd)?)
+    }
+
+    fn locate(&self) -> Result<PathBuf, SpawnError> {
+        let name =
+            self.argv.first().filter(|name| !name.is_empty()).ok_or(SpawnError::NoCommand)?;
+        if name.as_bytes().contains(&b'/') {
+            return Ok(name.into());
+        }
+        let mut candidates = std::env::split_paths(&self.search_path).map(|dir| dir.join(name));
+        match candidates.find(|candidate| is_executable(candidate)) {
+            Some(found) if found.is_absolute() => Ok(found),
+            Some(_) => Err(SpawnError::RelativeToCwd),
+            None => Err(SpawnError::NotInPath),
+        }
+    }
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}

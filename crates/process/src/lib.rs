@@ -1,0 +1,14 @@
+//! Child processes on Linux 5.3 or later: a fast, clean start, an exit status without a signal
+//! handler or a thread, and an end for the whole process group.
+
+#![cfg(target_os = "linux")]
+
+mod child;
+mod command;
+mod launch;
+mod reaper;
+
+pub use child::Child;
+pub use command::{Command, DEFAULT_PATH, SpawnError};
+pub use launch::{Leader, raise_descriptor_limit};
+pub use reaper::{adopt_orphans, reap_orphans};

@@ -1,0 +1,46 @@
+//! Looks at other processes.
+
+use procfs::process::Process;
+use rustix::process::Pid;
+pub use rustix::process::Signal;
+
+fn process(pid: u32) -> Process {
+    Process::new(pid as i32).unwrap()
+}
+
+/// Whether `pid` exists and is no zombie.
+pub fn is_running(pid: u32) -> bool {
+    Process::new(pid as i32).and_then(|it| it.stat()).is_ok_and(|stat| !"ZX".contains(stat.state))
+}
+
+/// Waits until `pid` has ended.
+#[track_caller]
+pub fn await_end(pid: u32) {
+    crate::eventually(&format!("the end of process {pid}"), || !is_running(pid));
+}
+
+/// Signals a process that the test has started.
+pub fn signal(pid: u32, signal: Signal) {
+    rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+}
+
+/// Its children, zombies included.
+pub fn children(pid: u32) -> Vec<u32> {
+    let all = procfs::process::all_processes().unwrap().filter_map(|it| it.ok()?.stat().ok());
+    all.filter(|stat| stat.ppid as u32 == pid).map(|stat| stat.pid as u32).collect()
+}
+
+/// How many descriptors it has open.
+pub fn descriptors(pid: u32) -> usize {
+    process(pid).fd().unwrap().count()
+}
+
+/// Its memory and threads. Sizes are in KiB.
+pub fn status(pid: u32) -> procfs::process::Status {
+    process(pid).status().unwrap()
+}
+
+/// The most memory that it has had resident, in MiB.
+pub fn peak_mib(pid: u32) -> f64 {
+    status(pid).vmhwm.unwrap() as f64 / 1024.0
+}

@@ -1,0 +1,145 @@
+//! Non-blocking I/O on any descriptor, so that sockets and pipes share one code path.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll, ready};
+
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags};
+use tokio::io::unix::AsyncFd;
+use tokio::io::{Interest, ReadBuf};
+
+/// One transfer of this size shows a bulk flow, which larger kernel buffers speed up.
+const BULK_BYTES: usize = 32 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Asked not to block in each call, so it may be shared with other processes.
+    Socket,
+    /// A pipe or terminal that is in non-blocking mode.
+    Pipe,
+}
+
+#[derive(Debug)]
+pub(crate) struct Descriptor {
+    fd: AsyncFd<OwnedFd>,
+    kind: Kind,
+    widened: AtomicBool,
+    /// A new descriptor is tried at once, which saves a turn of the event loop.
+    fresh_for_read: AtomicBool,
+    fresh_for_write: AtomicBool,
+}
+
+impl Descriptor {
+    pub(crate) fn new(fd: OwnedFd, kind: Kind, interest: Interest) -> io::Result<Self> {
+        Ok(Self {
+            fd: register(fd, interest)?,
+            kind,
+            widened: false.into(),
+            fresh_for_read: (kind == Kind::Socket).into(),
+            fresh_for_write: true.into(),
+        })
+    }
+
+    pub(crate) fn poll_read(&self, cx: &mut Context, into: &mut ReadBuf) -> Poll<io::Result<()>> {
+        if self.fresh_for_read.swap(false, Relaxed) {
+            match self.read(into) {
+                Err(Errno::AGAIN) => {}
+                read => return Poll::Ready(Ok(read?)),
+            }
+        }
+        loop {
+            let mut ready = ready!(self.fd.poll_read_ready(cx))?;
+            if let Ok(result) = ready.try_io(|_| Ok(self.read(into)?)) {
+                return Poll::Ready(result);
+            }
+        }
+    }
+
+    pub(crate) fn poll_write(&self, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        if self.fresh_for_write.load(Relaxed) {
+            match self.write(bytes) {
+                Err(Errno::AGAIN) => self.fresh_for_write.store(false, Relaxed),
+                written => return Poll::Ready(Ok(written?)),
+            }
+        }
+        loop {
+            let mut ready = ready!(self.fd.poll_write_ready(cx))?;
+            if let Ok(result) = ready.try_io(|_| Ok(self.write(bytes)?)) {
+                return Poll::Ready(result);
+            }
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn read(&self, into: &mut ReadBuf) -> rustix::io::Result<()> {
+        // SAFETY: the kernel only stores bytes there, so no initialised byte is lost.
+        let room = unsafe { into.unfilled_mut() };
+        let len = match self.kind {
+            Kind::Socket => rustix::net::recv(self, room, RecvFlags::DONTWAIT)?.1,
+            Kind::Pipe => rustix::io::read(self, room)?.0.len(),
+        };
+        // SAFETY: the kernel has just filled `len` bytes.
+        unsafe { into.assume_init(len) };
+        into.advance(len);
+        self.widen_for(len);
+        Ok(())
+    }
+
+    fn write(&self, bytes: &[u8]) -> rustix::io::Result<usize> {
+        #[cfg(target_os = "linux")]
+        const FLAGS: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
+        #[cfg(not(target_os = "linux"))]
+        const FLAGS: SendFlags = SendFlags::DONTWAIT;
+        self.widen_for(bytes.len());
+        match self.kind {
+            Kind::Socket => rustix::net::send(self, bytes, FLAGS),
+            Kind::Pipe => rustix::io::write(self, bytes),
+        }
+    }
+
+    /// Only on demand, because the kernel rations each user's pipe memory.
+    fn widen_for(&self, len: usize) {
+        const KERNEL_BUFFER_BYTES: usize = 512 << 10;
+        if len < BULK_BYTES || self.widened.swap(true, Relaxed) {
+            return;
+        }
+        // A refusal costs only speed.
+        match self.kind {
+            Kind::Socket => {
+                _ = rustix::net::sockopt::set_socket_send_buffer_size(self, KERNEL_BUFFER_BYTES);
+            }
+            #[cfg(target_os = "linux")]
+            Kind::Pipe => _ = rustix::pipe::fcntl_setpipe_size(self, KERNEL_BUFFER_BYTES),
+            #[cfg(not(target_os = "linux"))]
+            Kind::Pipe => {}
+        }
+    }
+
+    /// Resolves once the peer can send no more, however much is still unread.
+    pub(crate) async fn read_closed(&self) {
+        // Priority data is never asked for, so only a hang-up satisfies this interest, and the
+        // readiness that readers and writers rely on is left alone.
+        #[cfg(target_os = "linux")]
+        let _ = self.fd.ready(Interest::PRIORITY).await;
+        #[cfg(not(target_os = "linux"))]
+        std::future::pending::<()>().await;
+    }
+
+    pub(crate) fn is_socket(&self) -> bool {
+        self.kind == Kind::Socket
+    }
+}
+
+#[allow(unsafe_code)]
+pub(crate) fn register(fd: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.
+    Ok(unsafe { AsyncFd::register_with_interest(fd, interest) }?)
+}
+
+impl AsFd for Descriptor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}

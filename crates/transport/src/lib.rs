@@ -1,0 +1,26 @@
+//! Byte streams between sandwire's clients and servers, with no knowledge of what they carry.
+//!
+//! A [`Stream`] comes from [`unix::connect`], [`hvsock::connect`], [`carrier::spawn`],
+//! [`stdio::stream`], vsock, a listener, or any `AsyncRead + AsyncWrite`. Besides bytes it knows
+//! its [`Origin`], and can tell that the peer has gone while unread bytes still wait.
+
+mod buffer;
+pub mod carrier;
+mod descriptor;
+mod halves;
+pub mod hvsock;
+#[cfg(target_os = "linux")]
+mod listener;
+mod printable;
+pub mod stdio;
+mod stream;
+pub mod unix;
+#[cfg(target_os = "linux")]
+pub mod vsock;
+
+pub use buffer::Buffer;
+pub use halves::{Reader, Writer};
+#[cfg(target_os = "linux")]
+pub use listener::{Accepted, ListenAddress, ListenAddressError, ListenError, Listener};
+pub use printable::{Printable, os_reason};
+pub use stream::{Hangup, Origin, Stream};

@@ -1,0 +1,135 @@
+//! Unix sockets, under paths of any length.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::{Origin, Stream};
+
+/// What `sun_path` holds besides its NUL.
+const MAX_PATH_BYTES: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
+
+/// Connects to the socket at `path`. With nobody there it fails at once.
+pub async fn connect(path: &Path) -> io::Result<Stream> {
+    Stream::socket(connect_socket(path).await?, Origin::Unix)
+}
+
+pub(crate) async fn connect_socket(path: &Path) -> io::Result<std::os::fd::OwnedFd> {
+    /// A full backlog means a busy server, which gets 5 s in all to catch up.
+    const PAUSE: Duration = Duration::from_millis(10);
+    const ATTEMPTS: usize = 500;
+    for _ in 1..ATTEMPTS {
+        match try_connect(path) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                tokio::time::sleep(PAUSE).await;
+            }
+            connected => return connected,
+        }
+    }
+    try_connect(path)
+}
+
+/// Connecting to a Unix socket never has to wait: it works, or it fails.
+fn try_connect(path: &Path) -> io::Result<std::os::fd::OwnedFd> {
+    let socket = new_socket()?;
+    with_address(path, |address| socket.connect(address))?;
+    Ok(socket.into())
+}
+
+fn new_socket() -> io::Result<socket2::Socket> {
+    let socket = socket2::Socket::new(socket2::Domain::UNIX, socket2::Type::STREAM, None)?;
+    socket.set_nonblocking(true)?;
+    Ok(socket)
+}
+
+/// Calls `act` with an address for `path`. A long path goes through its directory's descriptor.
+fn with_address<T>(
+    path: &Path,
+    act: impl FnOnce(&socket2::SockAddr) -> io::Result<T>,
+) -> io::Result<T> {
+    let len = path.as_os_str().len();
+    if len <= MAX_PATH_BYTES {
+        return act(&socket2::SockAddr::unix(path)?);
+    }
+    #[cfg(target_os = "linux")]
+    if let (Some(parent), Some(name)) = (path.parent(), path.file_name()) {
+        use rustix::fs::{Mode, OFlags};
+        use std::os::fd::AsRawFd;
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let directory = rustix::fs::open(parent.join("."), flags, Mode::empty())?;
+        let short = Path::new("/proc/self/fd").join(directory.as_raw_fd().to_string());
+        if short.exists() && short.join(name).as_os_str().len() <= MAX_PATH_BYTES {
+            return act(&socket2::SockAddr::unix(short.join(name))?);
+        }
+    }
+    let complaint = format!("the path has {len} bytes, and a socket's may have {MAX_PATH_BYTES}");
+    Err(io::Error::new(io::ErrorKind::InvalidInput, complaint))
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) use listen::Bound;
+
+#[cfg(target_os = "linux")]
+mod listen {
+    use std::fs;
+    use std::io;
+    use std::os::unix::fs::{FileTypeExt, MetadataExt};
+    use std::path::{Path, PathBuf};
+
+    use rustix::fs::Mode;
+    use rustix::net::SocketFlags;
+    use tokio::io::Interest;
+    use tokio::io::unix::AsyncFd;
+
+    use crate::{Origin, Stream};
+
+    /// A listening socket, whose file goes when it does.
+    #[derive(Debug)]
+    pub(crate) struct Bound {
+        socket: AsyncFd<std::os::fd::OwnedFd>,
+        path: PathBuf,
+        inode: u64,
+    }
+
+    impl Bound {
+        pub(crate) fn new(path: &Path) -> io::Result<Self> {
+            let socket = super::new_socket()?;
+            // The file takes this mode at birth, so it is never open to others.
+            rustix::fs::fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
+            if is_stale(path) {
+                fs::remove_file(path)?;
+            }
+            super::with_address(path, |address| socket.bind(address))?;
+            socket.listen(i32::MAX)?;
+            let inode = fs::symlink_metadata(path)?.ino();
+            let socket = crate::descriptor::register(socket.into(), Interest::READABLE)?;
+            Ok(Self { socket, path: path.to_owned(), inode })
+        }
+
+        /// The next connection, or `None` if it came from another user.
+        pub(crate) async fn accept(&self) -> io::Result<Option<Stream>> {
+            let accept = |socket: &_| Ok(rustix::net::accept_with(socket, SocketFlags::CLOEXEC)?);
+            let socket = self.socket.async_io(Interest::READABLE, accept).await?;
+            let uid = rustix::net::sockopt::socket_peercred(&socket)?.uid;
+            if uid != rustix::process::geteuid() {
+                tracing::warn!("refused a connection from uid {}, another user", uid.as_raw());
+                return Ok(None);
+            }
+            Stream::socket(socket, Origin::Unix).map(Some)
+        }
+    }
+
+    fn is_stale(path: &Path) -> bool {
+        fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
+            && super::try_connect(path).is_err_and(|e| e.kind() == io::ErrorKind::ConnectionRefused)
+    }
+
+    impl Drop for Bound {
+        fn drop(&mut self) {
+            // A successor may have taken the name.
+            if fs::symlink_metadata(&self.path).is_ok_and(|file| file.ino() == self.inode) {
+                _ = fs::remove_file(&self.path);
+            }
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! `cargo xtask bench`: the binaries and crates beside their floors and peers, in one run.
+
+mod exec;
+mod measure;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    Exec,
+}
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Args {
+    suites: Vec<Suite>,
+}
+
+/// One of our binaries, which are built beside this one.
+fn binary(name: &str) -> PathBuf {
+    std::env::current_exe().expect("a running program has a path").with_file_name(name)
+}
+
+fn main() -> anyhow::Result<()> {
+    let suites = Args::parse().suites;
+    sandwire_process::raise_descriptor_limit()?;
+    println!("| Measure | Result | Floor or peer | Figure | Target |\n|---|---|---|---|---|");
+    for suite in if suites.is_empty() { Suite::value_variants() } else { &suites } {
+        match suite {
+            Suite::Exec => exec::run()?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! The guest's kernel and initramfs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+use crate::tools;
+
+/// In loading order. A kernel that has one built in has no file for it.
+const MODULES: [&str; 9] = [
+    "virtio_ring",
+    "virtio",
+    "virtio_pci_modern_dev",
+    "virtio_pci_legacy_dev",
+    "virtio_pci",
+    "vsock",
+    "vmw_vsock_virtio_transport_common",
+    "vmw_vsock_virtio_transport",
+    "vsock_loopback",
+];
+
+/// A folder with Debian's cloud kernel as `vmlinuz`, and its `modules`. Nothing is installed.
+pub(super) fn kernel(sh: &Shell) -> Result<PathBuf> {
+    tools::cached("guest-kernel", |folder| {
+        tools::apt(sh, &["update"])?;
+        let depends = cmd!(sh, "apt-cache depends linux-image-cloud-amd64").read()?;
+        let package = depends.lines().find_map(|line| line.trim().strip_prefix("Depends: "));
+        let package = package.context("Debian's cloud kernel was not found")?;
+        let scratch = tempfile::tempdir()?;
+        let _inside = sh.push_dir(scratch.path());
+        cmd!(sh, "apt-get -qq download {package}").run()?;
+        let archive = sh.read_dir(".")?;
+        cmd!(sh, "dpkg -x {archive...} .").run()?;
+
+        let find = |pattern: &str| cmd!(sh, "find . -type f -name {pattern}").read();
+        sh.copy_file(find("vmlinuz-*")?, folder.join("vmlinuz"))?;
+        sh.create_dir(folder.join("modules"))?;
+        for (order, module) in MODULES.iter().enumerate() {
+            for file in find(&format!("{module}.ko*"))?.lines() {
+                let name = file.rsplit('/').next().unwrap_or(file);
+                sh.copy_file(file, folder.join(format!("modules/{order}-{name}")))?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Writes the initramfs to `path`.
+pub(super) fn initramfs(sh: &Shell, kernel: &Path, binaries: &Path, path: &Path) -> Result<()> {
+    let root = tempfile::tempdir()?;
+    let _inside = sh.push_dir(root.path());
+    cmd!(sh, "mkdir bin etc proc tmp").quiet().run()?;
+    let programs = tools::BINARIES.map(|name| binaries.join(name));
+    cmd!(sh, "cp /bin/busybox {programs...} bin").quiet().run()?;
+    cmd!(sh, "cp -r {kernel}/modules .").quiet().run()?;
+    sh.write_file("init", include_str!("init.sh"))?;
+    cmd!(sh, "chmod 755 . init").quiet().run()?;
+    let names = cmd!(sh, "find .").read()?;
+    let archive = cmd!(sh, "cpio --quiet -o -H newc -R 0:0").stdin(names).output()?;
+    Ok(fs::write(path, archive.stdout)?)
+}

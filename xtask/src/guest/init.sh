@@ -1,0 +1,14 @@
+#!/bin/busybox sh
+# Loads the drivers and leaves the rest to the agent: it starts as PID 1 with no environment,
+# nothing mounted and `lo` down.
+set -e
+/bin/busybox --install -s /bin
+export PATH=/bin
+
+mount -t proc proc /proc
+grep -qw sandwire_test_guest=1 /proc/cmdline
+umount /proc
+
+for module in /modules/*; do insmod "$module"; done
+chmod 1777 /tmp
+exec env -i /bin/sandwire-agent serve --port 1024

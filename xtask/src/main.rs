@@ -1,0 +1,55 @@
+//! The project's chores: `cargo xtask --help`.
+
+mod fixtures;
+mod guest;
+mod tools;
+mod vectors;
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+/// The project's chores
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Add the frozen samples that are missing; never rewrite or remove one
+    Fixtures {
+        /// Change nothing, and fail on a sample that is missing, changed or gone
+        #[arg(long)]
+        check: bool,
+    },
+    /// Check the codecs against bytes from the upstream implementations
+    Vectors {
+        /// Holds a folder for each format
+        dir: PathBuf,
+    },
+    /// Boot a QEMU guest with a virtio-vsock device, and test the agent in it
+    Guest,
+    /// Measure the static binaries beside their floors and peers
+    Bench {
+        /// Which suites; all by default
+        suites: Vec<String>,
+    },
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
+}
+
+fn main() -> anyhow::Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(root());
+    match Task::parse() {
+        Task::Fixtures { check: true } => fixtures::check(&root().join("fixtures")),
+        Task::Fixtures { check: false } => fixtures::add_missing(&root().join("fixtures")),
+        Task::Vectors { dir } => vectors::check(&sh, &dir),
+        Task::Guest => guest::run(&sh),
+        Task::Bench { suites } => {
+            tools::debian_packages(&sh, &["socat"])?;
+            let binaries = tools::build_static(&sh, &["sandwire-bench"])?;
+            Ok(cmd!(sh, "{binaries}/sandwire-bench {suites...}").run()?)
+        }
+    }
+}

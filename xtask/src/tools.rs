@@ -1,0 +1,75 @@
+//! Building the binaries, and getting the programs that the chores need.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+pub(crate) const BINARIES: [&str; 1] = ["sandwire-agent"];
+
+fn target_dir() -> PathBuf {
+    crate::root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// Builds the binaries and the `extra` packages, optimised and static. Returns their folder.
+pub(crate) fn build_static(sh: &Shell, extra: &[&str]) -> Result<PathBuf> {
+    // Without an explicit target the flag would reach proc macros too, which cannot be static.
+    let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+    let packages = BINARIES.iter().chain(extra).flat_map(|package| ["--package", package]);
+    cmd!(sh, "cargo build --quiet --release --target {target} {packages...}")
+        .env("RUSTFLAGS", "-C target-feature=+crt-static")
+        .run()?;
+    Ok(target_dir().join(target).join("release"))
+}
+
+/// Builds the binaries for debugging. Returns their folder.
+pub(crate) fn build_debug(sh: &Shell) -> Result<PathBuf> {
+    cmd!(sh, "cargo build --quiet --workspace --bins").run()?;
+    Ok(target_dir().join("debug"))
+}
+
+/// Installs those of Debian's `packages` that are missing.
+pub(crate) fn debian_packages(sh: &Shell, packages: &[&str]) -> Result<()> {
+    let format = "${db:Status-Status}";
+    let is_missing = |package: &&&str| {
+        let status = cmd!(sh, "dpkg-query --show --showformat {format} {package}");
+        !status.ignore_stderr().read().is_ok_and(|status| status == "installed")
+    };
+    let missing: Vec<_> = packages.iter().filter(is_missing).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let hint = format!("cannot install Debian's {missing:?}");
+    apt(sh, &["update"]).context(hint.clone())?;
+    let install = ["install", "--yes", "--no-install-recommends"].iter().chain(missing);
+    apt(sh, &install.copied().collect::<Vec<_>>()).context(hint)
+}
+
+pub(crate) fn apt(sh: &Shell, arguments: &[&str]) -> Result<()> {
+    let sudo = (!rustix::process::geteuid().is_root()).then_some("sudo");
+    let quietly = "DEBIAN_FRONTEND=noninteractive";
+    Ok(cmd!(sh, "env {sudo...} env {quietly} apt-get -qq {arguments...}").ignore_stdout().run()?)
+}
+
+/// The cache's folder `name`, which `fill` makes the first time.
+pub(crate) fn cached(name: &str, fill: impl FnOnce(&PathBuf) -> Result<()>) -> Result<PathBuf> {
+    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache"))).context("no home")?;
+    let folder = cache.join("sandwire").join(name);
+    let complete = folder.join(".complete");
+    if !complete.exists() {
+        std::fs::create_dir_all(&folder)?;
+        fill(&folder)?;
+        std::fs::write(complete, "")?;
+    }
+    Ok(folder)
+}
+
+/// The program of the published crate `name`.
+pub(crate) fn cargo_install(sh: &Shell, name: &str, version: &str) -> Result<PathBuf> {
+    let root = cached(&format!("{name}-{version}"), |root| {
+        Ok(cmd!(sh, "cargo install --quiet --locked {name} --version {version} --root {root}")
+            .run()?)
+    })?;
+    Ok(root.join("bin").join(name))
+}
