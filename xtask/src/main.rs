@@ -49,7 +49,9 @@ fn main() -> anyhow::Result<()> {
         Task::Bench { suites } => {
             tools::debian_packages(&sh, &["socat"])?;
             let binaries = tools::build_static(&sh, &["sandwire-bench"])?;
-            Ok(cmd!(sh, "{binaries}/sandwire-bench {suites...}").run()?)
+            // Cargo's library path would slow every spawn, and so flatter the ratios.
+            let bench = cmd!(sh, "{binaries}/sandwire-bench {suites...}");
+            Ok(bench.env_remove("LD_LIBRARY_PATH").run()?)
         }
     }
 }

@@ -11,7 +11,7 @@ pub use daemon::Daemon;
 pub use run::{Ran, Run};
 
 /// Only a hang takes this long, however busy the machine is.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits for a state that announces itself with no event, such as a file's existence.
 #[track_caller]

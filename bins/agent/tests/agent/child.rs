@@ -65,22 +65,33 @@ fn death_by_any_signal_is_minus_one() {
 #[test]
 fn a_failure_to_start_is_an_error_alone() {
     let agent = Agent::start_with("PATH=$PATH:.", &[]);
-    std::fs::write(agent.path("script"), "echo no interpreter line\n").unwrap();
-    std::fs::set_permissions(agent.path("script"), PermissionsExt::from_mode(0o755)).unwrap();
+    std::fs::write(agent.path("no-shebang"), "echo no interpreter line\n").unwrap();
+    std::fs::set_permissions(agent.path("no-shebang"), PermissionsExt::from_mode(0o755)).unwrap();
     let huge = "x".repeat(4 << 20);
     let commands: [&[&str]; 9] = [
         &[],
         &[""],
         &["no-such-command"],
         &["/no/such/file"],
-        &["script"],
-        &["./script"],
+        &["no-shebang"],
+        &["./no-shebang"],
         &["/"],
         &["/bin/sh", "a\0b"],
         &["/bin/sh", &huge],
     ];
     let mut errors = Vec::from(commands.map(|argv| run(&agent, argv, &[]).error()));
     errors.push(run(&agent, &["/bin/sh"], &[("A", "\0")]).error());
-    insta::assert_snapshot!(errors.join("\n"), @"");
+    insta::assert_snapshot!(errors.join("\n"), @r#"
+    exec: argv is empty
+    exec: start : exec: no command
+    exec: start no-such-command: exec: "no-such-command": executable file not found in $PATH
+    exec: start /no/such/file: fork/exec /no/such/file: no such file or directory
+    exec: start no-shebang: exec: "no-shebang": cannot run executable found relative to current directory
+    exec: start ./no-shebang: fork/exec ./no-shebang: exec format error
+    exec: start /: fork/exec /: permission denied
+    exec: start /bin/sh: fork/exec /bin/sh: invalid argument
+    exec: start /bin/sh: fork/exec /bin/sh: argument list too long
+    exec: start /bin/sh: exec: environment variable contains NUL
+    "#);
     agent.assert_unharmed();
 }
