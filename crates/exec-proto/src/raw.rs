@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use bytes::{Bytes, BytesMut};
+use sandwire_framing::base64;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::data::Base64;
 use crate::{DecodeError, EncodeError};
 
 /// A line as the wire has it, where any type may carry any field. Most users want
@@ -24,7 +24,7 @@ pub struct RawFrame {
     #[serde(skip_serializing_if = "is_default")]
     pub env: BTreeMap<String, String>,
     /// `data`, decoded.
-    #[serde(skip_serializing_if = "is_default", serialize_with = "Base64::serialize_bytes")]
+    #[serde(skip_serializing_if = "is_default", with = "base64")]
     pub data: Bytes,
     /// `pid`.
     #[serde(skip_serializing_if = "is_default")]
@@ -65,6 +65,9 @@ impl<'de> Deserialize<'de> for RawFrame {
         deserializer.deserialize_map(Fields)
     }
 }
+
+#[derive(Default, Deserialize)]
+struct Base64(#[serde(with = "base64")] Bytes);
 
 struct Fields;
 

@@ -25,6 +25,8 @@ pub struct Command {
     /// Whole `NAME=value` entries, by name.
     env: BTreeMap<Vec<u8>, Vec<u8>>,
     leader: Leader,
+    cwd: Option<PathBuf>,
+    program: Option<PathBuf>,
 }
 
 /// Why a program did not start.
@@ -50,6 +52,14 @@ pub enum SpawnError {
         /// What the kernel said.
         cause: io::Error,
     },
+    /// The directory cannot be entered.
+    #[error("cannot enter {}: {cause}", .path.display())]
+    Cwd {
+        /// The directory.
+        path: PathBuf,
+        /// What the kernel said.
+        cause: io::Error,
+    },
     /// No process could be made, whatever the program.
     #[error(transparent)]
     System(#[from] io::Error),
@@ -66,6 +76,8 @@ impl Command {
             search_path: search_path.clone(),
             env: BTreeMap::new(),
             leader: Leader::Group,
+            cwd: None,
+            program: None,
         };
         command.envs(std::env::vars_os()).env("PATH", search_path);
         command
@@ -94,9 +106,26 @@ impl Command {
         self
     }
 
+    /// Starts the child in `directory`, and says so in its `PWD`.
+    pub fn cwd(&mut self, directory: impl Into<PathBuf>) -> &mut Self {
+        let directory = directory.into();
+        if directory.is_absolute() {
+            self.env("PWD", &directory);
+        }
+        self.cwd = Some(directory);
+        self
+    }
+
+    /// Runs the file at `path`, and leaves `argv[0]` a mere name.
+    pub fn program(&mut self, path: impl Into<PathBuf>) -> &mut Self {
+        self.program = Some(path.into());
+        self
+    }
+
     /// Starts the program on these three descriptors. Needs a tokio runtime.
     pub fn spawn(&self, stdio: [BorrowedFd; 3]) -> Result<Child, SpawnError> {
-        let path = self.locate()?;
+        let path = self.program.clone().map_or_else(|| self.locate(), Ok)?;
+        let cwd = self.cwd.as_ref().map(|cwd| CString::new(cwd.as_os_str().as_bytes()));
         let invalid =
             |_| SpawnError::Exec { path: path.clone(), cause: rustix::io::Errno::INVAL.into() };
         let argv = self.argv.iter().map(|word| CString::new(word.as_bytes()));
@@ -107,12 +136,14 @@ impl Command {
             env: env.collect::<Result<_, _>>().map_err(|_| SpawnError::NulInEnv)?,
             stdio,
             leader: self.leader,
+            cwd: cwd.transpose().map_err(invalid)?,
         };
         let (process, pidfd) = reaper::register(|| launch.start())?;
         Ok(Child::new(process, pidfd)?)
     }
 
-    fn locate(&self) -> Result<PathBuf, SpawnError> {
+    /// The file that `argv[0]` names.
+    pub fn locate(&self) -> Result<PathBuf, SpawnError> {
         let name =
             self.argv.first().filter(|name| !name.is_empty()).ok_or(SpawnError::NoCommand)?;
         if name.as_bytes().contains(&b'/') {

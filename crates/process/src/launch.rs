@@ -8,7 +8,7 @@
 #![allow(unsafe_code)]
 
 use std::convert::Infallible;
-use std::ffi::{CString, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd};
@@ -41,6 +41,8 @@ pub enum Leader {
     Group,
     /// A session without a terminal.
     Session,
+    /// A session whose controlling terminal is the child's stdout.
+    Terminal,
 }
 
 pub(crate) struct Launch<'a> {
@@ -49,6 +51,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) env: Vec<CString>,
     pub(crate) stdio: [BorrowedFd<'a>; 3],
     pub(crate) leader: Leader,
+    pub(crate) cwd: Option<CString>,
 }
 
 /// What parent and child share.
@@ -61,6 +64,7 @@ struct Shared<'a> {
 
 enum Failure {
     Setup(Errno),
+    Cwd(Errno),
     Exec(Errno),
 }
 
@@ -82,11 +86,15 @@ impl Launch<'_> {
         let (pid, pidfd) = clone_and_wait(&mut shared)?;
         let Some(failure) = shared.failure else { return Ok((pid, pidfd)) };
         _ = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(pid), WaitOptions::empty()));
+        let path = |path: &CStr| OsStr::from_bytes(path.to_bytes()).into();
         Err(match failure {
             Failure::Setup(errno) => SpawnError::System(errno.into()),
+            Failure::Cwd(errno) => SpawnError::Cwd {
+                path: path(self.cwd.as_deref().unwrap_or_default()),
+                cause: errno.into(),
+            },
             Failure::Exec(errno) => {
-                let path = OsStr::from_bytes(self.program.as_bytes()).into();
-                SpawnError::Exec { path, cause: errno.into() }
+                SpawnError::Exec { path: path(&self.program), cause: errno.into() }
             }
         })
     }
@@ -133,6 +141,13 @@ fn become_program(shared: &Shared) -> Result<Infallible, Failure> {
     match launch.leader {
         Leader::Group => rustix::process::setpgid(None, None)?,
         Leader::Session => drop(rustix::process::setsid()?),
+        Leader::Terminal => {
+            rustix::process::setsid()?;
+            rustix::process::ioctl_tiocsctty(launch.stdio[1])?;
+        }
+    }
+    if let Some(cwd) = &launch.cwd {
+        rustix::process::chdir(cwd.as_c_str()).map_err(Failure::Cwd)?;
     }
     rustix::stdio::dup2_stdin(launch.stdio[0])?;
     rustix::stdio::dup2_stdout(launch.stdio[1])?;

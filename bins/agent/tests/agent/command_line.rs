@@ -60,7 +60,7 @@ fn output_that_cannot_be_stored_is_a_failure() {
 #[test]
 fn env_files_read_the_same_however_they_were_saved() {
     let dir = tempfile::tempdir().unwrap();
-    let text = "\u{feff}A=é $HOME\r\n\r\n# note\r\nB=file\r\n";
+    let text = "\u{feff}A=é $HOME\r\n\r\n# note\rB=file\r\n";
     let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let run = |bytes: Vec<u8>| {
         std::fs::write(dir.path().join("vars"), bytes).unwrap();

@@ -1,0 +1,41 @@
+//! Pseudo-terminals.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+
+use rustix::pty::OpenptFlags;
+use rustix::termios::{InputModes, OptionalActions, Winsize};
+
+/// Both ends of a new pseudo-terminal.
+#[derive(Debug)]
+pub struct Pty {
+    /// The end that stands for the keyboard and the screen.
+    pub master: OwnedFd,
+    /// The end that programs use.
+    pub slave: OwnedFd,
+    /// The slave's name.
+    pub path: PathBuf,
+}
+
+impl Pty {
+    /// A UTF-8 terminal of this size.
+    pub fn open(rows: u16, cols: u16) -> io::Result<Self> {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let master = rustix::pty::openpt(flags)?;
+        rustix::pty::unlockpt(&master)?;
+        let slave = rustix::pty::ioctl_tiocgptpeer(&master, flags)?;
+        let path = rustix::pty::ptsname(&master, [])?.to_string_lossy().into_owned().into();
+        let mut modes = rustix::termios::tcgetattr(&slave)?;
+        modes.input_modes |= InputModes::IUTF8;
+        rustix::termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
+        resize(&master, rows, cols)?;
+        Ok(Self { master, slave, path })
+    }
+}
+
+/// Resizes the terminal of either end, which signals its foreground job.
+pub fn resize(terminal: impl AsFd, rows: u16, cols: u16) -> io::Result<()> {
+    let size = Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 };
+    Ok(rustix::termios::tcsetwinsize(terminal, size)?)
+}

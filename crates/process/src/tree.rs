@@ -1,0 +1,96 @@
+//! Ending whole families of processes, found through `/proc`.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use tokio::time::Instant;
+
+/// How long processes get to end by themselves, and then to die.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// A process that runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Member {
+    /// Its id.
+    pub pid: u32,
+    /// Its parent.
+    pub parent: u32,
+    /// Its process group.
+    pub group: u32,
+    /// Its session.
+    pub session: u32,
+    /// In ticks since boot. With the id, it names one process for good.
+    pub started: u64,
+}
+
+impl Member {
+    fn read(pid: i32) -> Option<Self> {
+        let stat: procfs::process::Stat =
+            procfs::FromRead::from_file(format!("/proc/{pid}/stat")).ok()?;
+        // A zombie is dead, unless it is only the first of several threads.
+        (!"ZX".contains(stat.state) || stat.num_threads > 1).then_some(Self {
+            pid: pid as u32,
+            parent: stat.ppid as u32,
+            group: stat.pgrp as u32,
+            session: stat.session as u32,
+            started: stat.starttime,
+        })
+    }
+
+    fn is_running(&self) -> bool {
+        Self::read(self.pid as i32).is_some_and(|now| now.started == self.started)
+    }
+
+    fn signal(&self, signal: Signal) {
+        if let Some(pid) = Pid::from_raw(self.pid as i32) {
+            _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+}
+
+/// The processes that `is_root` picks, and all that descend from them.
+pub fn find(is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let all = entries.filter_map(|entry| Member::read(entry.file_name().to_str()?.parse().ok()?));
+    let (mut family, mut children) = (Vec::new(), HashMap::<u32, Vec<Member>>::new());
+    for member in all.filter(|member| member.pid != std::process::id()) {
+        if is_root(&member) {
+            family.push(member)
+        } else {
+            children.entry(member.parent).or_default().push(member)
+        }
+    }
+    let mut next = 0;
+    while let Some(member) = family.get(next) {
+        family.extend(children.remove(&member.pid).into_iter().flatten());
+        next += 1;
+    }
+    family
+}
+
+/// Sends `signals` to what [`find`] finds, and after a second kills what is left of it. Returns once
+/// all are gone, or another second has shown that some cannot die.
+///
+/// A process that has been found once stays a target even when its parent dies.
+pub async fn end(signals: &[Signal], is_root: impl Fn(&Member) -> bool) {
+    let mut family = find(&is_root);
+    for member in &family {
+        // One that is stopped would not act on the others.
+        signals.iter().chain([&Signal::CONT]).for_each(|&signal| member.signal(signal));
+    }
+    let kill_at = Instant::now() + GRACE;
+    let mut pause = Duration::from_millis(1);
+    while !family.is_empty() && Instant::now() < kill_at + GRACE {
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(GRACE / 20);
+        let overdue = Instant::now() >= kill_at;
+        family.retain(Member::is_running);
+        if overdue || family.is_empty() {
+            // They may have started others meanwhile.
+            let known: HashSet<_> = family.iter().map(|member| member.pid).collect();
+            family = find(|member| known.contains(&member.pid) || is_root(member));
+            family.iter().for_each(|member| member.signal(Signal::KILL));
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The session protocol, version 1.6: JSON-RPC in length-prefixed frames, for shells that outlive
+//! their clients. Byte-compatible with winx-code-agent 0.2.358.
+//!
+//! This crate knows no socket, process or clock. Start at [`call`], which pairs each method with its
+//! params and result, and at [`Hello`], which negotiates.
+//!
+//! ```
+//! use bytes::BytesMut;
+//! use sandwire_session_proto::{Request, SessionParams, call, frame};
+//!
+//! let mut wire = BytesMut::new();
+//! frame::write(&Request::new::<call::Info>(1, &SessionParams::new("demo"))?, &mut wire)?;
+//!
+//! let body = frame::split(&mut wire)?.expect("a whole frame");
+//! let request = Request::parse(&body)?;
+//! assert_eq!(request.params::<call::Info>()?.thread_id, "demo");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+pub mod action;
+mod envelope;
+pub mod frame;
+mod hello;
+mod method;
+pub mod outcome;
+mod session;
+mod snapshot;
+pub mod stream;
+mod thread_id;
+
+pub use envelope::{Code, Request, Response, RpcError};
+pub use hello::{Agreed, Build, Capability, Hello, HelloParams, NegotiationError, Role};
+pub use method::{Call, Method, call};
+pub use session::*;
+pub use snapshot::{Allowed, BashMode, CommandMode, EditMode, Mode, Snapshot};
+pub use thread_id::ThreadId;
+
+/// A peer with another major is refused.
+pub const PROTOCOL_MAJOR: u32 = 1;
+
+/// For information only: capabilities say what a peer can do.
+pub const PROTOCOL_MINOR: u32 = 6;
+
+/// The most bytes in a request key, a consumer id or a cancellation key.
+pub const MAX_KEY_BYTES: usize = 256;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
