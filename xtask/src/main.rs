@@ -1,7 +1,9 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod checks;
 mod fixtures;
 mod guest;
+mod interop;
 mod tools;
 mod vectors;
 
@@ -27,6 +29,11 @@ enum Task {
     },
     /// Boot a QEMU guest with a virtio-vsock device, and test the agent in it
     Guest,
+    /// Test against other people's programs
+    Interop {
+        /// Which; by default those that CI runs
+        peers: Vec<interop::Peer>,
+    },
     /// Measure the static binaries beside their floors and peers
     Bench {
         /// Which suites; all by default
@@ -46,6 +53,7 @@ fn main() -> anyhow::Result<()> {
         Task::Fixtures { check: false } => fixtures::add_missing(&root().join("fixtures")),
         Task::Vectors { dir } => vectors::check(&sh, &dir),
         Task::Guest => guest::run(&sh),
+        Task::Interop { peers } => interop::run(&sh, &peers),
         Task::Bench { suites } => {
             tools::debian_packages(&sh, &["socat"])?;
             let binaries = tools::build_static(&sh, &["sandwire-bench"])?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-pub(crate) const BINARIES: [&str; 1] = ["sandwire-agent"];
+pub(crate) const BINARIES: [&str; 2] = ["sandwire-agent", "sandwire-guardian"];
 
 fn target_dir() -> PathBuf {
     crate::root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
@@ -68,8 +68,11 @@ pub(crate) fn cached(name: &str, fill: impl FnOnce(&PathBuf) -> Result<()>) -> R
 /// The program of the published crate `name`.
 pub(crate) fn cargo_install(sh: &Shell, name: &str, version: &str) -> Result<PathBuf> {
     let root = cached(&format!("{name}-{version}"), |root| {
-        Ok(cmd!(sh, "cargo install --quiet --locked {name} --version {version} --root {root}")
-            .run()?)
+        Ok(cmd!(
+            sh,
+            "cargo install --quiet --locked --debug {name} --version {version} --root {root}"
+        )
+        .run()?)
     })?;
     Ok(root.join("bin").join(name))
 }

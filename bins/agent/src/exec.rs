@@ -1,4 +1,4 @@
-use std::io::{self, Write};
+use std::io;
 
 use sandwire_cli::{EnvArgs, code};
 use sandwire_exec::{Command, Error, StartFailure};
@@ -35,7 +35,7 @@ impl Args {
                 Ok(code::BROKEN_PIPE)
             }
             Err(error @ Error::Start { failure, .. }) => {
-                _ = writeln!(io::stderr(), "{NAME}: {error}");
+                sandwire_cli::warn(NAME, error);
                 Ok(match failure {
                     StartFailure::NotFound => code::NOT_FOUND,
                     StartFailure::CannotRun => code::CANNOT_RUN,

@@ -6,8 +6,9 @@ mod connect;
 mod environment;
 mod input;
 mod program;
+pub mod terminal;
 
 pub use connect::ConnectArgs;
 pub use environment::EnvArgs;
 pub use input::{duration, read_text};
-pub use program::{code, parse, run, stop_signal};
+pub use program::{code, parse, print, print_json, print_table, run, stop_signal, warn};

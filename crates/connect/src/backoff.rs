@@ -8,14 +8,15 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Growing pauses between attempts, for a limited time.
 #[derive(Debug, Clone)]
-pub(crate) struct Backoff {
+pub struct Backoff {
     began: Instant,
     patience: Duration,
     pause: Duration,
 }
 
 impl Backoff {
-    pub(crate) fn new(patience: Duration) -> Self {
+    /// The time begins now.
+    pub fn new(patience: Duration) -> Self {
         Self { began: Instant::now(), patience, pause: FIRST_PAUSE }
     }
 
@@ -24,13 +25,14 @@ impl Backoff {
     }
 
     /// Waits for the next attempt. `false` means that the time is up.
-    pub(crate) async fn pause(&mut self) -> bool {
+    pub async fn pause(&mut self) -> bool {
         let remaining = self.remaining();
         if remaining.is_zero() {
             return false;
         }
         tokio::time::sleep(self.pause.min(remaining)).await;
-        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        // A long outage is not worth five logins a second.
+        self.pause = LONGEST_PAUSE.max(self.began.elapsed() / 20).min(self.pause * 2);
         true
     }
 }

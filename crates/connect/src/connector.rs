@@ -6,13 +6,25 @@ use sandwire_transport::{Stream, carrier, hvsock, unix};
 use crate::address::shell_line;
 use crate::backoff::Backoff;
 use crate::error::Cause;
-use crate::{Address, Error};
+use crate::{Address, Error, tunnel};
 
 /// How long a virtual machine gets to boot, unless the caller says.
 const BOOT_WAIT: Duration = Duration::from_secs(10);
 
 /// One hybrid-vsock handshake gets this long, within what is left of the whole wait.
 const HANDSHAKE_WAIT: std::ops::Range<Duration> = Duration::from_secs(1)..Duration::from_secs(5);
+
+const AGENT: FarEnd =
+    FarEnd { program: "sandwire-agent", arguments: &["serve", "--listen", "stdio"] };
+
+/// A server that speaks on its stdio, and is started for each connection.
+#[derive(Debug, Clone, Copy)]
+pub struct FarEnd<'a> {
+    /// Its usual name.
+    pub program: &'a str,
+    /// Its arguments.
+    pub arguments: &'a [&'a str],
+}
 
 /// Opens connections to one place.
 #[derive(Debug, Clone)]
@@ -49,13 +61,20 @@ impl Connector {
     /// For `local` the agent runs on a task of this process, unless [`far_bin`](Self::far_bin)
     /// names one.
     pub async fn agent(&self) -> Result<Stream, Error> {
+        #[cfg(target_os = "linux")]
+        if self.address == Address::Local && self.far_bin.is_none() {
+            let (near, far) = Stream::pair()
+                .map_err(|cause| Error { address: Address::Local, cause: cause.into() })?;
+            tokio::spawn(sandwire_exec::Server::new().serve_once(far));
+            return Ok(near);
+        }
         let mut backoff = Backoff::new(match self.address {
             Address::Vsock { .. } | Address::Hvsock { .. } => self.timeout.unwrap_or(BOOT_WAIT),
             Address::AgentUnix(_) => self.timeout.unwrap_or_default(),
             _ => Duration::ZERO,
         });
         loop {
-            match self.dial_agent(backoff.remaining()).await {
+            match self.dial(&AGENT, backoff.remaining()).await {
                 Ok(stream) => return Ok(stream),
                 Err(cause) if cause.may_pass() && backoff.pause().await => {}
                 Err(cause) => return Err(Error { address: self.address.clone(), cause }),
@@ -63,16 +82,29 @@ impl Connector {
         }
     }
 
-    async fn dial_agent(&self, remaining: Duration) -> Result<Stream, Cause> {
-        let program = self.far_bin.as_deref().unwrap_or("sandwire-agent");
-        let argv = [program, "serve", "--listen", "stdio"];
-        match &self.address {
-            #[cfg(target_os = "linux")]
-            Address::Local if self.far_bin.is_none() => {
-                let (near, far) = Stream::pair()?;
-                tokio::spawn(sandwire_exec::Server::new().serve_once(far));
-                Ok(near)
+    /// A connection to `far_end`. Behind an agent it is started by that agent, and `unix:` reaches
+    /// one that already listens.
+    pub async fn far_end(&self, far_end: &FarEnd<'_>) -> Result<Stream, Error> {
+        let opened = match &self.address {
+            Address::Vsock { .. } | Address::Hvsock { .. } | Address::AgentUnix(_) => {
+                let mut command = sandwire_exec::Command::new(self.far_program(far_end));
+                command.args(far_end.arguments.iter().copied());
+                tunnel::open(self.agent().await?, command, self.far_program(far_end).into())
+                    .map_err(Cause::from)
             }
+            _ => self.dial(far_end, Duration::ZERO).await,
+        };
+        opened.map_err(|cause| Error { address: self.address.clone(), cause })
+    }
+
+    /// The program that stands for `far_end` in this place.
+    pub fn far_program<'a>(&'a self, far_end: &FarEnd<'a>) -> &'a str {
+        self.far_bin.as_deref().unwrap_or(far_end.program)
+    }
+
+    async fn dial(&self, far_end: &FarEnd<'_>, remaining: Duration) -> Result<Stream, Cause> {
+        let argv = [&[self.far_program(far_end)], far_end.arguments].concat();
+        match &self.address {
             Address::Local => through(&[], &argv),
             Address::Ssh(destination) => through_ssh(destination, &argv),
             Address::Command(prefix) => through(prefix, &argv),

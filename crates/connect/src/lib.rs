@@ -19,7 +19,9 @@ mod address;
 mod backoff;
 mod connector;
 mod error;
+mod tunnel;
 
 pub use address::{Address, AddressError};
-pub use connector::Connector;
+pub use backoff::Backoff;
+pub use connector::{Connector, FarEnd};
 pub use error::Error;

@@ -50,10 +50,10 @@ impl Child {
         self.kill_on_drop = false;
     }
 
-    /// Kills its process group, unless it has ended: what it left running then lives on.
-    pub fn kill(&self) {
+    /// Signals its process group, unless it has ended: what it left running then lives on.
+    pub fn signal(&self, signal: Signal) {
         if !self.has_ended() {
-            self.process.signal_group(Signal::KILL);
+            self.process.signal_group(signal);
         }
     }
 }
@@ -72,7 +72,7 @@ async fn wait(process: &Process, pidfd: &AsyncFd<OwnedFd>) -> io::Result<ExitSta
 impl Drop for Child {
     fn drop(&mut self) {
         if self.kill_on_drop {
-            self.kill();
+            self.signal(Signal::KILL);
         }
         if !self.has_ended()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()

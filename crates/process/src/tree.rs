@@ -49,6 +49,13 @@ impl Member {
     }
 }
 
+/// Signals a process group, if it still exists.
+pub fn signal_group(group: u32, signal: Signal) {
+    if let Some(group) = Pid::from_raw(group as i32) {
+        _ = rustix::process::kill_process_group(group, signal);
+    }
+}
+
 /// The processes that `is_root` picks, and all that descend from them.
 pub fn find(is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();

@@ -71,6 +71,19 @@ pub enum End {
     Lost,
 }
 
+impl End {
+    /// The status for a process that stands in for the job, as a shell would give it.
+    pub fn process_code(self) -> u8 {
+        match self {
+            Self::Exited { code } => u8::try_from(code).unwrap_or(u8::MAX),
+            Self::TimedOut => 124,
+            Self::Lost => 125,
+            // As for SIGTERM.
+            Self::Stopped => 143,
+        }
+    }
+}
+
 /// What to read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "of", rename_all = "snake_case")]

@@ -286,7 +286,10 @@ fn push_unquoted(text: &str, word: &mut Word) {
 fn check_nesting(tokens: &[brush_parser::Token]) -> Walked {
     [("(", ")"), ("case", "esac")].into_iter().try_for_each(|(open, close)| {
         let words = tokens.iter().map(brush_parser::Token::to_str);
-        check_depth(MAX_DEPTH, words.map(|word| isize::from(word == open) - isize::from(word == close)))
+        check_depth(
+            MAX_DEPTH,
+            words.map(|word| isize::from(word == open) - isize::from(word == close)),
+        )
     })
 }
 
@@ -299,9 +302,12 @@ fn check_brackets(source: &str) -> Walked {
         return Ok(());
     }
     let Some(from) = source.find(['$', '`', '(']) else { return Ok(()) };
-    let kinds = [(b'(', b')', MAX_DEPTH), (b'{', b'}', MAX_DEPTH), (b'[', b']', MAX_SUBSCRIPT_DEPTH)];
+    let kinds =
+        [(b'(', b')', MAX_DEPTH), (b'{', b'}', MAX_DEPTH), (b'[', b']', MAX_SUBSCRIPT_DEPTH)];
     kinds.into_iter().try_for_each(|(open, close, most)| {
-        let steps = source[from..].bytes().map(|byte| isize::from(byte == open) - isize::from(byte == close));
+        let steps = source[from..]
+            .bytes()
+            .map(|byte| isize::from(byte == open) - isize::from(byte == close));
         check_depth(most, steps)
     })
 }

@@ -135,8 +135,10 @@ fn hostile_nesting_ends_without_a_crash() {
             assert!(parse(&opening.repeat(times)).is_err(), "{opening}");
         }
     }
-    for (open, close) in [("( ", " )"), ("a $(", ")"), ("${a[", "]}"), ("case a in b) ", "\nesac")] {
-        let nested = |times| parse(&format!("{}x{}", open.repeat(times), close.repeat(times))).map(drop);
+    for (open, close) in [("( ", " )"), ("a $(", ")"), ("${a[", "]}"), ("case a in b) ", "\nesac")]
+    {
+        let nested =
+            |times| parse(&format!("{}x{}", open.repeat(times), close.repeat(times))).map(drop);
         assert_eq!((nested(2), nested(9)), (Ok(()), Err(Error::TooComplex)), "{open}");
     }
 }

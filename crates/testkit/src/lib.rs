@@ -1,17 +1,20 @@
 //! What the tests and benchmarks of sandwire's binaries share. Failures panic.
 
 mod daemon;
+pub mod link;
 pub mod process;
 mod run;
+mod terminal;
 pub mod vmm;
 
 use std::time::{Duration, Instant};
 
 pub use daemon::Daemon;
-pub use run::{Ran, Run};
+pub use run::{Ran, Run, write_script};
+pub use terminal::Terminal;
 
 /// Only a hang takes this long, however busy the machine is.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Waits for a state that announces itself with no event, such as a file's existence.
 #[track_caller]

@@ -44,3 +44,9 @@ pub fn status(pid: u32) -> procfs::process::Status {
 pub fn peak_mib(pid: u32) -> f64 {
     status(pid).vmhwm.unwrap() as f64 / 1024.0
 }
+
+/// Its share of the memory that it has resident, in MiB.
+pub fn pss_mib(pid: u32) -> f64 {
+    let rollup = process(pid).smaps_rollup().unwrap().memory_map_rollup;
+    rollup.0[0].extension.map["Pss"] as f64 / (1 << 20) as f64
+}

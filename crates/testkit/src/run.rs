@@ -53,3 +53,14 @@ impl Run for Command {
         Ran { code, stdout: output.stdout, stderr: String::from_utf8_lossy(&output.stderr).into() }
     }
 }
+
+/// Writes an executable shell script. Another process does it: a file that this one had open could
+/// be inherited by another test's child, and would then be busy.
+pub fn write_script(path: &std::path::Path, text: &str) {
+    let script = format!("#!/bin/sh\n{text}\n");
+    Command::new("sh")
+        .args(["-c", r#"cat >"$0" && chmod +x "$0""#])
+        .arg(path)
+        .feed(script.as_bytes())
+        .ok();
+}

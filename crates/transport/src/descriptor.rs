@@ -132,6 +132,12 @@ impl Descriptor {
     }
 }
 
+/// Makes `fd` non-blocking and puts it in the event loop, for callers that do their own I/O.
+pub fn watch(fd: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    rustix::fs::fcntl_setfl(&fd, rustix::fs::OFlags::NONBLOCK)?;
+    register(fd, Interest::READABLE | Interest::WRITABLE)
+}
+
 #[allow(unsafe_code)]
 pub(crate) fn register(fd: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
     // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.

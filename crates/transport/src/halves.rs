@@ -82,7 +82,13 @@ impl AsyncRead for Reader {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context, to: &mut ReadBuf) -> Poll<io::Result<()>> {
         let (this, room) = (self.get_mut(), to.remaining());
         match &mut this.half {
-            Half::Descriptor(descriptor) => ready!(descriptor.poll_read(cx, to))?,
+            Half::Descriptor(descriptor) => match ready!(descriptor.poll_read(cx, to)) {
+                // The epilogue knows better why the peer left bytes unread.
+                Err(error)
+                    if error.kind() == io::ErrorKind::ConnectionReset
+                        && this.epilogue.is_some() => {}
+                read => read?,
+            },
             Half::File(file) => {
                 ready!(tokio::task::coop::poll_proceed(cx)).made_progress();
                 let len = file.read(to.initialize_unfilled())?;

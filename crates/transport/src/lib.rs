@@ -12,6 +12,7 @@ pub mod hvsock;
 #[cfg(target_os = "linux")]
 mod listener;
 mod printable;
+mod relay;
 pub mod stdio;
 mod stream;
 pub mod unix;
@@ -19,8 +20,10 @@ pub mod unix;
 pub mod vsock;
 
 pub use buffer::Buffer;
+pub use descriptor::watch;
 pub use halves::{Reader, Writer};
 #[cfg(target_os = "linux")]
 pub use listener::{Accepted, ListenAddress, ListenAddressError, ListenError, Listener};
 pub use printable::{Printable, os_reason};
+pub use relay::relay;
 pub use stream::{Hangup, Origin, Stream};

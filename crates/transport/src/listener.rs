@@ -97,6 +97,11 @@ impl Listener {
         Ok(Self { socket, spare: None })
     }
 
+    /// Takes over a socket from [`unix::listen`], and leaves its file to the caller.
+    pub fn adopt(socket: OwnedFd) -> io::Result<Self> {
+        Ok(Self { socket: Socket::Unix(unix::Bound::adopt(socket)?), spare: None })
+    }
+
     /// The next connection. Dropping the future loses none.
     pub async fn accept(&mut self) -> Accepted {
         const BACKOFF: Duration = Duration::from_millis(100);

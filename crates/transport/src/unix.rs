@@ -68,11 +68,14 @@ fn with_address<T>(
 
 #[cfg(target_os = "linux")]
 pub(crate) use listen::Bound;
+#[cfg(target_os = "linux")]
+pub use listen::listen;
 
 #[cfg(target_os = "linux")]
 mod listen {
     use std::fs;
     use std::io;
+    use std::os::fd::OwnedFd;
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
     use std::path::{Path, PathBuf};
 
@@ -83,27 +86,38 @@ mod listen {
 
     use crate::{Origin, Stream};
 
-    /// A listening socket, whose file goes when it does.
+    /// A socket that listens at `path` for this user alone, in place of a dead one.
+    pub fn listen(path: &Path) -> io::Result<OwnedFd> {
+        let socket = super::new_socket()?;
+        // The file takes this mode at birth, so it is never open to others.
+        rustix::fs::fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
+        if is_stale(path) {
+            fs::remove_file(path)?;
+        }
+        super::with_address(path, |address| socket.bind(address))?;
+        socket.listen(i32::MAX)?;
+        Ok(socket.into())
+    }
+
     #[derive(Debug)]
     pub(crate) struct Bound {
-        socket: AsyncFd<std::os::fd::OwnedFd>,
-        path: PathBuf,
-        inode: u64,
+        socket: AsyncFd<OwnedFd>,
+        /// Its file and that file's inode, if it is ours to remove.
+        file: Option<(PathBuf, u64)>,
     }
 
     impl Bound {
         pub(crate) fn new(path: &Path) -> io::Result<Self> {
-            let socket = super::new_socket()?;
-            // The file takes this mode at birth, so it is never open to others.
-            rustix::fs::fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
-            if is_stale(path) {
-                fs::remove_file(path)?;
-            }
-            super::with_address(path, |address| socket.bind(address))?;
-            socket.listen(i32::MAX)?;
-            let inode = fs::symlink_metadata(path)?.ino();
-            let socket = crate::descriptor::register(socket.into(), Interest::READABLE)?;
-            Ok(Self { socket, path: path.to_owned(), inode })
+            let mut bound = Self::adopt(listen(path)?)?;
+            bound.file = Some((path.to_owned(), fs::symlink_metadata(path)?.ino()));
+            Ok(bound)
+        }
+
+        pub(crate) fn adopt(socket: OwnedFd) -> io::Result<Self> {
+            Ok(Self {
+                socket: crate::descriptor::register(socket, Interest::READABLE)?,
+                file: None,
+            })
         }
 
         /// The next connection, or `None` if it came from another user.
@@ -127,8 +141,10 @@ mod listen {
     impl Drop for Bound {
         fn drop(&mut self) {
             // A successor may have taken the name.
-            if fs::symlink_metadata(&self.path).is_ok_and(|file| file.ino() == self.inode) {
-                _ = fs::remove_file(&self.path);
+            if let Some((path, inode)) = &self.file
+                && fs::symlink_metadata(path).is_ok_and(|file| file.ino() == *inode)
+            {
+                _ = fs::remove_file(path);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod exec;
 mod measure;
+mod session;
 
 use std::path::PathBuf;
 
@@ -10,6 +11,7 @@ use clap::{Parser, ValueEnum};
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     Exec,
+    Session,
 }
 
 #[derive(Parser)]
@@ -30,6 +32,7 @@ fn main() -> anyhow::Result<()> {
     for suite in if suites.is_empty() { Suite::value_variants() } else { &suites } {
         match suite {
             Suite::Exec => exec::run()?,
+            Suite::Session => session::run()?,
         }
     }
     Ok(())

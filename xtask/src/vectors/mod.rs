@@ -2,6 +2,7 @@
 //! they are read where they lie.
 
 mod exec;
+mod session;
 
 use std::path::Path;
 
@@ -13,6 +14,7 @@ pub(crate) fn check(sh: &Shell, dir: &Path) -> Result<()> {
     let binaries = crate::tools::build_debug(sh)?;
     let mut tally = Tally::default();
     exec::check(&dir.join("exec"), &binaries, &mut tally)?;
+    session::check(&dir.join("session-rpc"), &mut tally)?;
     println!(
         "vectors: {} passed, {} failed, {} skipped",
         tally.passed, tally.failed, tally.skipped

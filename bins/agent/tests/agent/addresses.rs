@@ -47,12 +47,8 @@ fn input_ends_without_a_half_close_on_every_address() {
 #[test]
 fn ssh_gets_a_line_that_its_shell_splits_back() {
     let dir = tempfile::tempdir().unwrap();
-    let ssh = "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done\nTO=$2 exec sh -c \"$3\"\n";
-    Run::feed(
-        std::process::Command::new("sh").args(["-c", "cat >ssh; chmod +x ssh"]).current_dir(&dir),
-        ssh.as_bytes(),
-    )
-    .ok();
+    let ssh = r#"while [ "$1" != -- ]; do shift; done; TO=$2 exec sh -c "$3""#;
+    sandwire_testkit::write_script(&dir.path().join("ssh"), ssh);
     std::os::unix::fs::symlink(BIN, dir.path().join("it's $a; b")).unwrap();
     let mut client = exec_at("ssh:me@box");
     client.env("PATH", format!("{}:/usr/bin:/bin", dir.path().display())).env("HOME", dir.path());

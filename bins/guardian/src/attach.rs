@@ -1,0 +1,135 @@
+//! The user's terminal, joined to a session's.
+
+use std::io::IsTerminal;
+
+use sandwire_cli::terminal::{self, RawMode};
+use sandwire_session::proto::Snapshot;
+use sandwire_session::{Client, Piece, Size, Source};
+use sandwire_transport::{Writer, stdio};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use crate::NAME;
+use crate::target::Target;
+
+#[derive(clap::Args)]
+pub(crate) struct Attach {
+    /// The session
+    session: String,
+
+    /// Create it if there is none
+    #[arg(long)]
+    create: bool,
+
+    /// The key that detaches, with Ctrl
+    #[arg(long, value_name = "KEY", default_value = "\\", value_parser = control_key)]
+    detach_key: u8,
+
+    #[command(flatten)]
+    target: Target,
+}
+
+fn control_key(text: &str) -> Result<u8, &'static str> {
+    match text.to_ascii_uppercase().trim_start_matches("CTRL-").as_bytes() {
+        [key @ b'@'..=b'_'] => Ok(key - b'@'),
+        _ => Err("expected a letter, or one of @ [ \\ ] ^ _"),
+    }
+}
+
+fn size() -> Option<Size> {
+    terminal::size().map(|(rows, cols)| Size { rows, cols })
+}
+
+impl Attach {
+    pub(crate) async fn run(self) -> anyhow::Result<u8> {
+        let client = self.target.client()?;
+        if self.create {
+            client
+                .open(Snapshot::new(
+                    &self.session,
+                    self.target.shared_directory().unwrap_or_default(),
+                ))
+                .await?;
+        }
+        // Before raw mode, in which ssh could not ask for a password.
+        client.info(&self.session).await?;
+        let (stop, mut stdout) = (sandwire_cli::stop_signal()?, stdio::stdout()?);
+        let raw_mode = RawMode::enter()?;
+        let ended = tokio::select! {
+            ended = self.show(&client, &mut stdout) => ended.map(|()| "the session has ended"),
+            ended = self.type_keys(&client) => ended.map(|()| "detached"),
+            Err(error) = self.follow_size(&client) => Err(error),
+            () = stop => Ok("detached"),
+        };
+        if std::io::stdout().is_terminal() {
+            stdout.write_all(format!("{}\r\n", terminal::RESET).as_bytes()).await?;
+        }
+        stdout.flush().await?;
+        drop(raw_mode);
+        sandwire_cli::warn(NAME, ended?);
+        Ok(0)
+    }
+
+    async fn show(&self, client: &Client, stdout: &mut Writer) -> anyhow::Result<()> {
+        loop {
+            let view = client.view(&self.session, size()).await?;
+            let (mut follower, mut data) =
+                (client.follow(&self.session, Source::Terminal, view.offset), view.redraw);
+            loop {
+                stdout.write_all(&data).await?;
+                stdout.flush().await?;
+                match follower.next().await? {
+                    Some(Piece::Data(more)) => data = more,
+                    // This viewer has fallen far behind, and a new picture replaces what it missed.
+                    Some(_) => break,
+                    None => return Ok(()),
+                }
+            }
+        }
+    }
+
+    /// Keys are read while others are still on their way, so the detach key works on a dead link.
+    async fn type_keys(&self, client: &Client) -> anyhow::Result<()> {
+        const QUEUED_READS: usize = 4096;
+        const LAST_KEYS_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
+        let (queue, mut queued) = mpsc::channel::<Vec<u8>>(QUEUED_READS);
+        let read = async move {
+            let (mut stdin, mut keys) = (stdio::stdin()?, [0; 1024]);
+            while let len @ 1.. = stdin.read(&mut keys).await? {
+                let detach = keys[..len].iter().position(|&key| key == self.detach_key);
+                if queue.send(keys[..detach.unwrap_or(len)].into()).await.is_err()
+                    || detach.is_some()
+                {
+                    break;
+                }
+            }
+            drop(queue);
+            tokio::time::sleep(LAST_KEYS_WAIT).await;
+            Ok(())
+        };
+        let send = async {
+            let (mut keyboard, mut batch) = (client.keyboard(&self.session), Vec::new());
+            while queued.recv_many(&mut batch, 3).await > 0 {
+                match keyboard.press(std::mem::take(&mut batch).concat()).await {
+                    // A command that reads nothing, or the session's end, is no reason to leave.
+                    Ok(()) | Err(sandwire_session::Error::Daemon(_)) => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            Ok(())
+        };
+        tokio::select! {
+            ended = read => ended,
+            ended = send => ended,
+        }
+    }
+
+    async fn follow_size(&self, client: &Client) -> anyhow::Result<()> {
+        let mut changes = signal(SignalKind::window_change())?;
+        while changes.recv().await.is_some() {
+            client.view(&self.session, size()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! `sandwire-guardian`: shells and jobs that outlive their clients.
+
+mod attach;
+mod manage;
+mod output;
+mod run;
+#[cfg(target_os = "linux")]
+mod serve;
+mod target;
+
+use clap::Parser;
+use tracing::level_filters::LevelFilter;
+
+const NAME: &str = env!("CARGO_BIN_NAME");
+
+/// Keeps shells and jobs alive through disconnects
+#[derive(Parser)]
+#[command(name = NAME, version)]
+enum Cli {
+    /// Run shell text in a session, print all its output, and exit with its status
+    Run(run::Run),
+    /// Print a job's output from its start, wait for its end, and exit with its status
+    Wait(run::Wait),
+    /// Join a session's terminal; Ctrl-\ leaves it running
+    Attach(attach::Attach),
+    /// Print a session's raw output
+    Logs(output::Logs),
+    #[command(flatten)]
+    Manage(manage::Manage),
+    /// Run the control process in the foreground; the other commands start it when they need it
+    #[cfg(target_os = "linux")]
+    Serve(serve::Serve),
+    /// Hold one session, for control
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Guard(serve::Guard),
+}
+
+fn main() {
+    let quiet = LevelFilter::WARN;
+    match sandwire_cli::parse() {
+        Cli::Run(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Wait(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Attach(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Logs(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Manage(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        #[cfg(target_os = "linux")]
+        Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
+        #[cfg(target_os = "linux")]
+        Cli::Guard(args) => sandwire_cli::run(NAME, quiet, args.run()),
+    }
+}

@@ -1,0 +1,169 @@
+//! The commands that make one call and print its answer.
+
+use std::time::Duration;
+
+use sandwire_cli::{print, print_json, warn};
+use sandwire_session::proto::SessionInfo;
+use sandwire_transport::Printable;
+
+use crate::NAME;
+use crate::target::Target;
+
+/// There was nothing to act on.
+const NOTHING_DONE: u8 = 1;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Manage {
+    /// Type a line into the running command
+    Send {
+        /// The session
+        session: String,
+        /// What to type
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// Do not press Enter after it
+        #[arg(long)]
+        no_enter: bool,
+        /// Type into this background job instead
+        #[arg(long, value_name = "ID")]
+        job: Option<String>,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Print what a session's terminal shows now
+    Screen {
+        /// The session
+        session: String,
+        /// Print the rows as a JSON array
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Type Ctrl-C into the running command, and wait for its end
+    Interrupt {
+        /// The session
+        session: String,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// End a session and its processes; its log and its jobs' records stay
+    Kill {
+        /// The session
+        session: String,
+        /// End only this job
+        id: Option<String>,
+        /// Leave it alone if a command runs
+        #[arg(long, conflicts_with = "id")]
+        if_idle: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// List the live sessions
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// End idle sessions, print their names, and drop expired output
+    Prune {
+        /// Take those idle for this long, instead of the daemon's limits
+        #[arg(long, value_name = "DURATION", value_parser = sandwire_cli::duration)]
+        idle: Option<Duration>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// End the control process; sessions live on
+    Shutdown {
+        /// Kill every session first
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+}
+
+impl Manage {
+    pub(crate) async fn run(self) -> anyhow::Result<u8> {
+        match self {
+            Self::Send { session, text, no_enter, job, target } => {
+                target.client()?.send(&session, job.as_deref(), &text, !no_enter).await?;
+            }
+            Self::Screen { session, json, target } => {
+                let text = target.client()?.view(&session, None).await?.text;
+                if json {
+                    print_json(&Vec::from_iter(text.lines()))?;
+                } else {
+                    text.lines().try_for_each(|row| print(Printable(row)))?;
+                }
+            }
+            Self::Interrupt { session, target } => {
+                return Ok(done(
+                    target.client()?.interrupt(&session).await?,
+                    "no command is running",
+                ));
+            }
+            Self::Kill { session, id: Some(id), target, .. } => {
+                drop(target.client()?.stop(&session, &id).await?)
+            }
+            Self::Kill { session, id: None, if_idle, target } => {
+                let reason = if if_idle {
+                    "the session is busy, or there is none"
+                } else {
+                    "session not found"
+                };
+                return Ok(done(target.client()?.kill(&session, if_idle).await?, reason));
+            }
+            Self::List { json, target } => {
+                let sessions = target.client()?.list().await?;
+                if json { print_json(&sessions)? } else { print_table(&sessions)? }
+            }
+            Self::Prune { idle, json, target } => {
+                let pruned = target.client()?.prune(idle).await?;
+                if json {
+                    print_json(&pruned)?;
+                } else {
+                    pruned.removed_thread_ids.iter().try_for_each(|name| print(Printable(name)))?;
+                }
+            }
+            Self::Shutdown { all, target } => {
+                let client = target.client()?;
+                for session in if all { client.list().await? } else { Vec::new() } {
+                    client.kill(&session.thread_id, false).await?;
+                }
+                client.shutdown().await?;
+            }
+        }
+        Ok(0)
+    }
+}
+
+fn done(done: bool, otherwise: &str) -> u8 {
+    if done {
+        return 0;
+    }
+    warn(NAME, otherwise);
+    NOTHING_DONE
+}
+
+fn print_table(sessions: &[SessionInfo]) -> std::io::Result<()> {
+    let row = |session: &SessionInfo| {
+        let jobs = session.background_command_ids.join(",");
+        let state = if session.running {
+            "running"
+        } else if session.shell_pid.is_some() {
+            "idle"
+        } else {
+            "no-shell"
+        };
+        [session.thread_id.as_str(), state, if jobs.is_empty() { "-" } else { &jobs }, &session.cwd]
+            .map(String::from)
+    };
+    let header = ["SESSION", "STATE", "BACKGROUND", "DIRECTORY"].map(String::from);
+    sandwire_cli::print_table(&[vec![header], sessions.iter().map(row).collect()].concat())
+}

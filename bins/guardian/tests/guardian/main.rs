@@ -1,0 +1,12 @@
+//! The guardian's binary, with real daemons, shells and terminals in a scratch home.
+
+#![cfg(target_os = "linux")]
+
+mod actions;
+mod attach;
+mod commands;
+mod jobs;
+mod lifecycle;
+mod retries;
+mod support;
+mod survival;

@@ -1,0 +1,104 @@
+use std::io;
+use std::time::Duration;
+
+use futures::FutureExt;
+use sandwire_session_proto::{
+    Agreed, Call, Capability, HelloParams, Request, Response, call, frame,
+};
+use sandwire_transport::Stream;
+use strum::VariantArray;
+
+use super::Error;
+use crate::link::Link;
+
+/// One connection, which carries a request at a time.
+pub(super) struct Connection {
+    link: Link,
+    /// What its hello has said.
+    agreed: Option<Agreed>,
+    /// How much longer the first answer may take.
+    login: Duration,
+    sent: u64,
+    answered: u64,
+}
+
+impl Connection {
+    pub(super) fn new(stream: Stream, login: Duration) -> Self {
+        Self { link: Link::new(stream), agreed: None, login, sent: 0, answered: 0 }
+    }
+
+    /// A daemon sends nothing unasked, so anything to read is the end.
+    pub(super) fn if_alive(mut self) -> Option<Self> {
+        self.link.receive(Duration::MAX).now_or_never().is_none().then_some(self)
+    }
+
+    pub(super) fn is_greeted(&self) -> bool {
+        self.agreed.is_some()
+    }
+
+    pub(super) fn is_in_step(&self) -> bool {
+        self.is_greeted() && self.sent == self.answered
+    }
+
+    pub(super) async fn call<C: Call>(
+        &mut self,
+        params: &C::Params,
+        silence: Duration,
+        busy: Duration,
+    ) -> Result<C::Result, Error> {
+        let needed = C::METHOD.capability();
+        // Any other daemon just refuses a method of ours, so those need not wait for the hello.
+        let pipelined = self.agreed.is_none() && needed == Some(Capability::Streams);
+        if self.agreed.is_none() {
+            self.queue::<call::Hello>(&HelloParams::default())?;
+            if pipelined {
+                self.queue::<C>(params)?;
+            }
+            let hello = self.answer::<call::Hello>(silence.saturating_add(self.login)).await?;
+            self.agreed = Some(hello.negotiate(Capability::VARIANTS)?);
+        }
+        if let (Some(agreed), Some(needed)) = (&self.agreed, needed) {
+            agreed.require(needed)?;
+        }
+        if !pipelined {
+            self.queue::<C>(params)?;
+        }
+        self.answer::<C>(silence.saturating_add(busy)).await
+    }
+
+    fn queue<C: Call>(&mut self, params: &C::Params) -> Result<(), Error> {
+        let request = Request::new::<C>(self.sent + 1, params).map_err(frame::Error::from);
+        request.and_then(|request| self.link.queue(&request)).map_err(Error::Unsendable)?;
+        self.sent += 1;
+        Ok(())
+    }
+
+    async fn answer<C: Call>(&mut self, patience: Duration) -> Result<C::Result, Error> {
+        // After any other failure to write, reading tells why.
+        if let Err(error) = self.link.flush(patience).await
+            && error.kind() == io::ErrorKind::TimedOut
+        {
+            return Err(Error::Lost(error));
+        }
+        let body = match self.link.receive(patience).await {
+            Ok(Some(body)) => body,
+            Ok(None) => {
+                return Err(Error::Lost(io::Error::other("the far end closed the connection")));
+            }
+            Err(frame::Error::Io(error)) => return Err(Error::Lost(error)),
+            Err(_) if self.answered == 0 => {
+                let unread = self.link.unread();
+                return Err(Error::NotADaemon(
+                    String::from_utf8_lossy(&unread[..unread.len().min(80)]).into(),
+                ));
+            }
+            Err(error) => return Err(Error::Protocol(error)),
+        };
+        self.answered += 1;
+        let response = Response::parse(&body).map_err(Error::Protocol)?;
+        if response.id != self.answered {
+            return Err(Error::Protocol(io::Error::other("an answer to another request").into()));
+        }
+        Ok(response.outcome::<C>().map_err(|error| Error::Protocol(error.into()))??)
+    }
+}

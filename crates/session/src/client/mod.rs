@@ -1,0 +1,169 @@
+//! The client: typed calls over connections that are made again when they break.
+
+mod connection;
+mod error;
+mod follower;
+mod job;
+mod local;
+mod manage;
+mod plain;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use sandwire_connect::{Address, Backoff, Connector, FarEnd};
+use sandwire_session_proto::{Call, Code};
+
+use self::connection::Connection;
+pub use self::error::Error;
+pub use self::follower::{Follower, Piece};
+pub use self::job::{Command, Output};
+pub use self::local::{connect_local, state_dir};
+pub use self::manage::Keyboard;
+
+const FAR_END: FarEnd =
+    FarEnd { program: "sandwire-guardian", arguments: &["serve", "--listen", "stdio"] };
+
+/// A link that has never worked gets this many tries, so that a wrong address fails soon.
+const FIRST_CONTACT_ATTEMPTS: u32 = 10;
+
+/// More than a few calls at once are rare, so no more connections are kept.
+const IDLE_CONNECTIONS: usize = 4;
+
+/// Talks to one user's control process, and starts it if need be. Clones share their connections.
+///
+/// Dropping a future abandons the answer and nothing else: a command that has started runs on.
+#[derive(Clone)]
+pub struct Client {
+    connector: Connector,
+    reconnect: Duration,
+    silence: Duration,
+    shared: Arc<Mutex<Shared>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    idle: Vec<Connection>,
+    has_connected: bool,
+}
+
+impl Client {
+    /// A client for the daemon at `connector`'s place. Nothing is opened yet.
+    pub fn new(connector: Connector) -> Self {
+        Self {
+            connector,
+            reconnect: Duration::from_secs(5 * 60),
+            silence: Duration::from_secs(15),
+            shared: Arc::default(),
+        }
+    }
+
+    /// For how long to go on trying after each loss of the link. The default is five minutes.
+    pub fn reconnect(self, reconnect: Duration) -> Self {
+        Self { reconnect, ..self }
+    }
+
+    /// How long a link may be silent before it counts as lost. The default is 15 s.
+    pub fn silence(self, silence: Duration) -> Self {
+        Self { silence, ..self }
+    }
+
+    /// Sends one request, once. `busy` is how long the daemon may rightly take over it.
+    pub async fn call<C: Call>(
+        &self,
+        params: &C::Params,
+        busy: Duration,
+    ) -> Result<C::Result, Error> {
+        let idle = std::iter::from_fn(|| self.shared().idle.pop()).find_map(Connection::if_alive);
+        let mut connection = match idle {
+            Some(connection) => connection,
+            None => self.connect().await?,
+        };
+        let outcome = connection.call::<C>(params, self.silence, busy).await;
+        let mut shared = self.shared();
+        shared.has_connected |= connection.is_greeted();
+        match &outcome {
+            // The others went the same way.
+            Err(Error::Lost(_)) => shared.idle.clear(),
+            Ok(_) | Err(Error::Daemon(_) | Error::Unsupported(_))
+                if connection.is_in_step() && shared.idle.len() < IDLE_CONNECTIONS =>
+            {
+                shared.idle.push(connection);
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Like [`call`](Self::call), for a request that does no harm twice: it is sent again, over a
+    /// new connection, until it is answered or the time to reconnect is up.
+    pub async fn insist<C: Call>(
+        &self,
+        params: &C::Params,
+        busy: Duration,
+    ) -> Result<C::Result, Error> {
+        let (mut backoff, mut attempts, mut may_have_arrived) = (None, 0, false);
+        loop {
+            let error = match self.call::<C>(params, busy).await {
+                Ok(result) => return Ok(result),
+                Err(error) => error,
+            };
+            attempts += 1;
+            let has_connected = self.shared().has_connected;
+            let may_pass = match &error {
+                Error::Daemon(error) => {
+                    [Code::RELAY_BROKEN, Code::RETIRING].contains(&error.code) && attempts < 50
+                }
+                Error::Lost(_) => {
+                    has_connected || (attempts < FIRST_CONTACT_ATTEMPTS && !error.is_explained())
+                }
+                Error::Connect(_) | Error::NoDaemon(_) => has_connected || may_have_arrived,
+                _ => false,
+            };
+            may_have_arrived |= matches!(error, Error::Lost(_));
+            if !may_pass
+                || !backoff.get_or_insert_with(|| Backoff::new(self.reconnect)).pause().await
+            {
+                return Err(match error {
+                    Error::Connect(_) | Error::NoDaemon(_) if may_have_arrived => {
+                        Error::Lost(std::io::Error::other(error))
+                    }
+                    error => error,
+                });
+            }
+            tracing::info!("trying again: {error}");
+        }
+    }
+
+    async fn connect(&self) -> Result<Connection, Error> {
+        /// A person may be typing a password.
+        const LOGIN_WAIT: Duration = Duration::from_secs(120);
+        let address = self.connector.address();
+        let stream = match address {
+            Address::Local => connect_local(self.connector.far_program(&FAR_END))
+                .await
+                .map_err(Error::NoDaemon)?,
+            _ => self.connector.far_end(&FAR_END).await?,
+        };
+        let may_ask = matches!(address, Address::Ssh(_))
+            && std::io::IsTerminal::is_terminal(&std::io::stdin());
+        let login =
+            if may_ask && !self.shared().has_connected { LOGIN_WAIT } else { Duration::ZERO };
+        Ok(Connection::new(stream, login))
+    }
+
+    fn shared(&self) -> std::sync::MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How long the daemon may hold a read, so that silence always means a lost link.
+    fn poll(&self) -> Duration {
+        self.silence / 3
+    }
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_tuple("Client").field(self.connector.address()).finish()
+    }
+}

@@ -1,0 +1,126 @@
+//! Ending idle sessions, and tending the store.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sandwire_session_proto::{
+    Code, PruneParams, Pruned, RpcError, SessionInfo, SessionParams, ThreadId, call,
+};
+
+use super::Daemon;
+use super::fleet::Guardian;
+use crate::server::unix_ms;
+
+const PRUNE_EVERY: Duration = Duration::from_secs(60);
+
+/// A sweep reads every record, so it is rarer.
+const PRUNES_PER_SWEEP: u32 = 60;
+
+/// Processes get a second to end, and another to die.
+const KILL_WAIT: Duration = Duration::from_secs(10);
+
+impl Daemon {
+    pub(super) async fn tend(&self) {
+        loop {
+            if let Err(error) = self.sweep().await {
+                tracing::warn!("{error}");
+            }
+            for _ in 0..PRUNES_PER_SWEEP {
+                tokio::time::sleep(PRUNE_EVERY).await;
+                if let Err(error) = self.prune(PruneParams::default()).await {
+                    tracing::warn!("{error}");
+                }
+            }
+        }
+    }
+
+    pub(super) async fn sweep(&self) -> Result<(), RpcError> {
+        let (store, limits) = (self.store.clone(), self.settings.limits);
+        let sweep = move || {
+            store.expire(limits.retention).and_then(|()| store.shrink_to(limits.total_bytes))
+        };
+        tokio::task::spawn_blocking(sweep).await.map_err(failed)?.map_err(failed)
+    }
+
+    pub(super) async fn prune(&self, params: PruneParams) -> Result<Pruned, RpcError> {
+        let census = self.census().await.map_err(failed)?;
+        let mut pruned =
+            Pruned { unreachable_guardian_count: census.unreachable, ..Pruned::default() };
+        pruned.stale_socket_count = {
+            let _admission = self.admission.lock().await;
+            remove_stale(census.dead).await
+        };
+        for session in census.sessions {
+            let own = if session.ever_ran_command {
+                self.settings.idle_ttl
+            } else {
+                self.settings.unused_ttl
+            };
+            let ttl =
+                params.idle_seconds.map(Duration::from_secs).or((!own.is_zero()).then_some(own));
+            if ttl.is_some_and(|ttl| idle_for(&session) >= ttl) {
+                let removed = !session.is_busy() && self.retire(&session).await;
+                let list = if removed {
+                    &mut pruned.removed_thread_ids
+                } else {
+                    &mut pruned.skipped_active_thread_ids
+                };
+                list.push(session.thread_id);
+            }
+        }
+        Ok(pruned)
+    }
+
+    /// Frees a place under the quota. The caller holds the admission lock.
+    pub(super) async fn make_room(&self) -> Result<(), RpcError> {
+        let mut census = self.census().await.map_err(failed)?;
+        remove_stale(census.dead).await;
+        census.sessions.retain(|session| !session.ever_ran_command);
+        census.sessions.sort_by_key(idle_for);
+        let quota = self.settings.max_sessions;
+        while self.store.sockets().map_err(failed)?.len() >= quota {
+            let Some(longest_idle) = census.sessions.pop() else {
+                let advice = format!(
+                    "all {quota} sessions are in use: kill or prune one, or raise --max-sessions"
+                );
+                return Err(Code::GUARDIAN_UNAVAILABLE.because(advice));
+            };
+            self.retire(&longest_idle).await;
+        }
+        Ok(())
+    }
+
+    /// Returns false if a command has started meanwhile.
+    async fn retire(&self, session: &SessionInfo) -> bool {
+        let retired = async {
+            let Some(mut guardian) = self.find(&ThreadId::new(&session.thread_id)?).await? else {
+                return Ok(true);
+            };
+            let params =
+                SessionParams { only_if_idle: true, ..SessionParams::new(&session.thread_id) };
+            guardian.ask_within::<call::Kill>(&params, KILL_WAIT).await
+        };
+        retired.await.unwrap_or(false)
+    }
+}
+
+/// The caller holds the admission lock, so no guardian can take a socket's place meanwhile.
+async fn remove_stale(sockets: Vec<PathBuf>) -> u64 {
+    let mut removed = 0;
+    for socket in sockets {
+        if matches!(Guardian::connect(&socket).await, Ok(None))
+            && std::fs::remove_file(socket).is_ok()
+        {
+            removed += 1;
+        }
+    }
+    removed
+}
+
+fn idle_for(session: &SessionInfo) -> Duration {
+    Duration::from_millis(unix_ms().saturating_sub(session.last_activity_unix_ms.unwrap_or(0)))
+}
+
+fn failed(cause: impl std::fmt::Display) -> RpcError {
+    Code::CLEANUP_FAILED.because(format!("cannot prune: {cause}"))
+}

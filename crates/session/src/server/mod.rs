@@ -1,0 +1,81 @@
+//! The two daemons, and the files that they share.
+
+mod control;
+mod guardian;
+mod rpc;
+mod store;
+
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use sandwire_session_proto::{Build, Capability, Hello, Role};
+use sandwire_transport::{ListenError, os_reason};
+use serde::{Deserialize, Serialize};
+
+pub use self::control::{Control, serve as serve_control};
+pub use self::guardian::serve as serve_guardian;
+
+/// How much output and history stays on disk.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Limits {
+    /// The most output of one session.
+    pub session_bytes: u64,
+    /// The most output of all sessions together.
+    pub total_bytes: u64,
+    /// For how long output and the records of ended jobs are kept.
+    pub retention: Duration,
+}
+
+/// Why a daemon cannot run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Another control process serves this socket.
+    #[error("a control process already serves {}", .0.display())]
+    AlreadyRunning(PathBuf),
+    /// A file or directory cannot be used.
+    #[error("cannot use {}: {}", .0.display(), os_reason(.1))]
+    File(PathBuf, io::Error),
+    /// The socket cannot be made.
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+    /// Anything else that the system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+fn hello(role: Role, own: &[Capability], reported_build: Option<String>) -> Hello {
+    use Capability::*;
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    let common = [
+        TypedActionResult,
+        CompactActionOutput,
+        GenerationBoundActions,
+        CancellableActionReservations,
+        BuildIdentity,
+        ProcessShutdown,
+        SessionNegotiate,
+        SessionConfigure,
+        ShellRunAction,
+        SessionList,
+        SessionReadOutput,
+        SessionKill,
+        MultiConsumerCursors,
+        Idempotency,
+        Streams,
+    ];
+    let build = Build {
+        package_version: VERSION.into(),
+        display: reported_build.unwrap_or_else(|| format!("sandwire-{VERSION}")),
+        revision: "package".into(),
+        dirty: false,
+    };
+    let hello =
+        Hello::new(role, &[&common, own].concat(), crate::random_name(), std::process::id());
+    Hello { build: Some(build), ..hello }
+}
+
+fn unix_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+}

@@ -1,0 +1,42 @@
+use sandwire_testkit::{Terminal, eventually};
+use xshell::Shell;
+
+use super::Home;
+
+pub(super) fn run(sh: &Shell, home: &Home) -> anyhow::Result<()> {
+    crate::tools::debian_packages(sh, &["vim", "procps"])?;
+    crate::checks::run("editors", home, &[("vim, across a detach and a resize", vim), ("top", top)])
+}
+
+fn attach(home: &Home, session: &str) -> Terminal {
+    Terminal::open(&home.guardian(&["attach", "--create", session]))
+}
+
+fn vim(home: &Home) {
+    let mut first = attach(home, "vim");
+    first
+        .press("vim -u NONE -N note\r")
+        .expect("[New]")
+        .press("iwritten in vim")
+        .expect("written in vim");
+    assert_eq!(first.press("\x1c").wait(), Some(0));
+
+    let mut second = attach(home, "vim");
+    assert!(second.expect("written in vim").expect("INSERT").is_alternate());
+    second.resize(40, 120);
+    second
+        .press("\x03:while &columns != 120 | sleep 10m | endwhile | echo &lines 'rows'\r")
+        .expect("40 rows");
+    second.press(":wq\r");
+    eventually("vim saves", || {
+        std::fs::read(home.path("note")).is_ok_and(|note| note == b"written in vim\n")
+    });
+}
+
+fn top(home: &Home) {
+    attach(home, "top")
+        .press("top; echo status $?\r")
+        .expect("COMMAND")
+        .press("q")
+        .expect("status 0");
+}

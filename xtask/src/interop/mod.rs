@@ -1,0 +1,80 @@
+//! Our binaries against other people's programs, which run as black boxes.
+
+mod editors;
+mod winx;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use sandwire_testkit::Run;
+use tempfile::TempDir;
+use xshell::Shell;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Peer {
+    /// vim and top, through attach
+    Editors,
+    /// winx-code-agent; slow to build, so not in CI
+    Winx,
+}
+
+const IN_CI: &[Peer] = &[Peer::Editors];
+
+pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
+    let binaries = crate::tools::build_static(sh, &[])?;
+    for peer in if peers.is_empty() { IN_CI } else { peers } {
+        let home = Home { dir: TempDir::new()?, binaries: binaries.clone() };
+        match peer {
+            Peer::Editors => editors::run(sh, &home)?,
+            Peer::Winx => winx::run(sh, home)?,
+        }
+    }
+    Ok(())
+}
+
+/// A scratch home, whose daemon ends with it.
+struct Home {
+    dir: TempDir,
+    binaries: PathBuf,
+}
+
+impl Home {
+    fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    /// A program that sees this home, and our binaries on its `PATH`.
+    fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(&self.dir).env("HOME", self.dir.path());
+        command.env(
+            "PATH",
+            format!("{}:{}", self.binaries.display(), std::env::var("PATH").unwrap_or_default()),
+        );
+        command
+            .env_remove("XDG_STATE_HOME")
+            .env_remove("XDG_CONFIG_HOME")
+            .env_remove("SANDWIRE_CONNECT");
+        command
+    }
+
+    /// A third party's program, in a network namespace where it cannot call out.
+    fn offline(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = self.command("unshare");
+        command.args(["--net", "--"]).arg(program.as_ref());
+        command
+    }
+
+    fn guardian(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command("sandwire-guardian");
+        command.args(arguments);
+        command
+    }
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        self.guardian(&["shutdown", "--all"]).run();
+    }
+}
