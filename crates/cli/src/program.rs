@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::exit;
 
-use sandwire_transport::Printable;
+use sandwire_transport::{Printable, os_reason};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 
@@ -42,10 +42,22 @@ pub fn run(name: &str, level: LevelFilter, main: impl Future<Output = anyhow::Re
         if error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) {
             return code::BROKEN_PIPE;
         }
-        warn(name, format_args!("{error:#}"));
+        warn(name, describe(&error));
         code::FAILED
     });
     exit(code.into())
+}
+
+/// An error and its causes, without those that it already quotes.
+fn describe(error: &anyhow::Error) -> String {
+    error.chain().skip(1).fold(error.to_string(), |text, cause| {
+        let cause = cause.downcast_ref().map_or_else(|| cause.to_string(), os_reason);
+        if text.contains(&Printable(&cause).to_string()) {
+            text
+        } else {
+            format!("{text}: {cause}")
+        }
+    })
 }
 
 /// Tells the user something on stderr, whatever the text holds and whether or not anybody reads.

@@ -30,7 +30,7 @@ impl Drop for RawMode {
 
 /// Undoes what a full-screen program that is cut off leaves behind: the alternate screen, a scroll
 /// region, colours, a hidden cursor, mouse and focus reports, bracketed paste and keypad modes.
-pub const RESET: &str = "\x1b[?1047l\x1b7\x1b[r\x1b8\x1b[0m\x1b[?25h\x1b[?1000;1002;1003;1004;1006l\x1b[?2004l\x1b[?1l\x1b>";
+pub const RESET: &str = "\x1b[?1049h\x1b[?1049l\x1b7\x1b[r\x1b8\x1b[0m\x1b[?25h\x1b[?1000;1002;1003;1004;1006l\x1b[?2004l\x1b[?1l\x1b>";
 
 /// Rows and columns, if there is a terminal that knows them.
 pub fn size() -> Option<(u16, u16)> {

@@ -26,7 +26,8 @@ impl Terminal {
     /// Starts `command` with the terminal as its own.
     pub fn open(command: &Command) -> Self {
         let Pty { master, slave, .. } = Pty::open(24, 80).unwrap();
-        let mut setsid = Command::new("setsid");
+        let mut setsid = // Found here, since `command` may have a PATH of its own.
+            Command::new(sandwire_process::Command::new(["setsid"]).locate().unwrap());
         setsid.arg("--ctty").arg(command.get_program()).args(command.get_args());
         for (name, value) in command.get_envs() {
             match value {

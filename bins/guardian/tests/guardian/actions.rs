@@ -17,7 +17,18 @@ fn a_result_has_a_clean_body_a_trailer_and_a_state() {
         .params(command(r"cd /usr; printf '\033[1mbold\033[0m  \n10%%\r100%%\n'; (exit 3)"), 50.0);
     params["options"]["compact_output"] = false.into();
     let result = rpc.ok("shell.run_action", params);
-    insta::assert_snapshot!(result["output"].as_str().unwrap(), @"");
+    insta::assert_snapshot!(result["output"].as_str().unwrap(), @"
+    bold
+    100%
+
+    This is the main shell. No command running in background.
+
+    ---
+
+    status = process exited
+    exit code = 3
+    cwd = /usr
+    ");
     assert_eq!(result["state"], json!({"process_status": "exited", "exit_code": 3, "cwd": "/usr"}));
     assert_eq!(
         (&result["command_generation"], &result["snapshot"]["cwd"]),

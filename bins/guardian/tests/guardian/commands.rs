@@ -141,7 +141,7 @@ fn a_client_passes_on_ctrl_c_but_not_its_own_death() {
     home.cli(&["send", "s", "-yes"]).run().ok();
     let ran = home.cli(&["wait", "s"]).run();
     assert_eq!((ran.code, &ran.stdout[..]), (5, &b"-yes\ngot -yes\n"[..]));
-    insta::assert_snapshot!(home.cli(&["send", "s", "touch ran"]).run().fails(125), @"");
+    insta::assert_snapshot!(home.cli(&["send", "s", "touch ran"]).run().fails(125), @"sandwire-guardian: no command is running to take the input");
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn a_key_runs_once_however_it_is_repeated() {
     home.cli(&["kill", "s"]).run().ok();
     let again = keyed(text).run();
     assert_eq!((again.code, &again.stdout[..]), (3, &b"out\n"[..]));
-    insta::assert_snapshot!(keyed("echo ran >>count").run().fails(125), @"");
+    insta::assert_snapshot!(keyed("echo ran >>count").run().fails(125), @"sandwire-guardian: that key was used before for another command");
     assert_eq!(home.read("count"), "ran\n");
 }
 
@@ -103,7 +103,7 @@ fn one_job_can_be_typed_into_and_stopped() {
     home.take("typed");
     assert!(home.cli(&["list"]).run().ok().contains(id.trim()));
     home.cli(&["kill", "s", id.trim()]).run().ok();
-    insta::assert_snapshot!(home.cli(&["wait", "s", id.trim()]).run().fails(143), @"");
+    insta::assert_snapshot!(home.cli(&["wait", "s", id.trim()]).run().fails(143), @"sandwire-guardian: the command was stopped, or its session was killed");
 }
 
 #[test]
@@ -117,7 +117,10 @@ fn a_reader_past_the_limit_is_told_exactly_what_is_gone() {
         assert!((800_000..=1 << 20).contains(&late.stdout.len()));
     }
     flood("later");
-    insta::assert_snapshot!(flood("k").fails(125), @"");
+    insta::assert_snapshot!(flood("k").fails(125), @"
+    sandwire-guardian: 5000000 bytes of output are gone: they were past the limits of what is kept
+    sandwire-guardian: the command exited with 0, but its output is not whole
+    ");
     assert!(stored_output(&home) <= 1 << 20);
 }
 
@@ -170,5 +173,5 @@ fn files_of_format_1_stay_readable_and_newer_ones_untouched() {
     assert_eq!((ran.code, &ran.stdout[..]), (3, &b"abcd"[..]));
 
     std::fs::write(session.join("session.json"), r#"{"version":2,"thread_id":"s"}"#).unwrap();
-    insta::assert_snapshot!(home.run("true").fails(125), @"");
+    insta::assert_snapshot!(home.run("true").fails(125), @"sandwire-guardian: cannot reach or start the session's guardian: its files have version 2, from a newer sandwire");
 }

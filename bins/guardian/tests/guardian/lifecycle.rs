@@ -13,7 +13,10 @@ fn each_role_advertises_what_works() {
     let hellos = [rpc.ok("winx.hello", Value::Null), rpc.session("session.negotiate")];
     let described =
         hellos.map(|hello| format!("{} {}", hello["process_role"], hello["capabilities"]));
-    insta::assert_snapshot!(described.join("\n").replace('"', ""), @"");
+    insta::assert_snapshot!(described.join("\n").replace('"', ""), @"
+    control [typed_action_result,compact_action_output,generation_bound_actions,cancellable_action_reservations,build_identity,process_shutdown,session.negotiate,session.configure,shell.run_action,session.list,session.read_output,session.kill,multi_consumer_cursors,idempotency,sandwire.streams,per_session_guardians,guardian_quota,guardian_idle_ttl,guardian_activity_clock,unused_session_ttl,quota_reclaims_unused,session.prune]
+    guardian [typed_action_result,compact_action_output,generation_bound_actions,cancellable_action_reservations,build_identity,process_shutdown,session.negotiate,session.configure,shell.run_action,session.list,session.read_output,session.kill,multi_consumer_cursors,idempotency,sandwire.streams,attach_or_create,conditional_session_kill,session_activity_timestamps]
+    ");
 }
 
 #[test]
@@ -92,7 +95,7 @@ fn pruning_spares_the_busy_and_counts_the_dead_and_the_stuck() {
     process::await_end(dead);
     let pruned = home.cli(&["prune", "--json", "--idle", "0"]).run().ok();
     process::signal(stuck, Signal::CONT);
-    insta::assert_snapshot!(pruned, @"");
+    insta::assert_snapshot!(pruned, @r#"{"removed_thread_ids":["idle"],"skipped_active_thread_ids":["busy"],"stale_socket_count":1,"unreachable_guardian_count":1}"#);
 }
 
 #[test]
@@ -100,8 +103,12 @@ fn at_the_quota_only_an_unused_session_makes_room() {
     let home = Home::with(&[("SANDWIRE_MAX_SESSIONS", "2")]);
     home.rpc().configure("first_call");
     ["a", "b"].into_iter().for_each(|name| _ = home.cli(&["run", name, "cd /"]).run().ok());
-    insta::assert_snapshot!(home.cli(&["run", "c", "true"]).run().fails(125), @"");
-    insta::assert_snapshot!(home.cli(&["list"]).run().ok(), @"");
+    insta::assert_snapshot!(home.cli(&["run", "c", "true"]).run().fails(125), @"sandwire-guardian: all 2 sessions are in use: kill or prune one, or raise --max-sessions");
+    insta::assert_snapshot!(home.cli(&["list"]).run().ok(), @"
+    SESSION  STATE  BACKGROUND  DIRECTORY
+    a        idle   -           /
+    b        idle   -           /
+    ");
 }
 
 #[test]

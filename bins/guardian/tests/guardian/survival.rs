@@ -50,7 +50,7 @@ fn a_newer_control_takes_over_running_guardians() {
     };
     let client =
         |arguments: &[&str]| home.cli(arguments).env("SANDWIRE_CONNECT", "unix:own.sock").run();
-    insta::assert_snapshot!(client(&["list"]).fails(125), @"");
+    insta::assert_snapshot!(client(&["list"]).fails(125), @"sandwire-guardian: cannot reach unix:own.sock: no such file or directory");
 
     // An upgrade also replaces the file that the old processes run.
     std::process::Command::new("cp").arg(BIN).arg(home.path("old")).run().ok();
@@ -85,15 +85,15 @@ fn every_address_reaches_the_same_session() {
     let far_bin = home.far_bin();
     for (round, address) in addresses.into_iter().enumerate() {
         let ran = home
-            .cli(&["run", "--connect", address, "--far-bin", &far_bin, "s", "echo $((N++))"])
+            .cli(&["run", "--connect", address, "--far-bin", &far_bin, "s", "echo $((ROUND++))"])
             .run();
         assert_eq!(ran.ok(), format!("{round}\n"));
     }
     let fails = |address, far_bin| {
         home.cli(&["list", "--connect", address, "--far-bin", far_bin]).run().fails(125)
     };
-    insta::assert_snapshot!(fails("agent:unix:agent.sock", "no-such-guardian"), @"");
-    insta::assert_snapshot!(fails(r#"cmd:sh -c 'echo Welcome; sleep 600' sh"#, BIN), @"");
+    insta::assert_snapshot!(fails("agent:unix:agent.sock", "no-such-guardian"), @r#"sandwire-guardian: connection lost, so the outcome is unknown: `no-such-guardian` ended (exit status: 127): exec: start no-such-guardian: exec: "no-such-guardian": executable file not found in $PATH"#);
+    insta::assert_snapshot!(fails(r#"cmd:sh -c 'echo Welcome; sleep 600' sh"#, BIN), @r#"sandwire-guardian: the far end sent "Welcome\n" instead of a frame: is it a guardian, and do its shell's start-up files print nothing?"#);
 }
 
 fn survives(fate: fn(usize) -> Fate, rounds: u64) {
@@ -193,7 +193,7 @@ fn a_dead_guardian_costs_its_own_session_and_reruns_nothing() {
     process::signal(home.guardian_pid(), Signal::KILL);
     assert_eq!(finish(run), (125, "partial\n".into()));
     assert_eq!(home.rpc().ok("session.list", json!({})).as_array().unwrap().len(), 1);
-    insta::assert_snapshot!(keyed().run().fails(125), @"");
+    insta::assert_snapshot!(keyed().run().fails(125), @"sandwire-guardian: the command's guardian or shell died, so the outcome is unknown");
     assert_eq!(home.read("count"), "ran\n");
     assert_eq!(home.cli(&["run", "other", "echo $X"]).run().ok(), "kept\n");
 }
