@@ -8,6 +8,7 @@ mod tools;
 mod vectors;
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use clap::Parser;
 use xshell::{Shell, cmd};
@@ -45,7 +46,13 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
 }
 
-fn main() -> anyhow::Result<()> {
+fn main() -> ExitCode {
+    run()
+        .inspect_err(|error| eprintln!("{error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> anyhow::Result<()> {
     let sh = Shell::new()?;
     sh.change_dir(root());
     match Task::parse() {

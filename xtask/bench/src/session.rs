@@ -172,7 +172,7 @@ fn flood() -> Result<()> {
 }
 
 fn idle() -> Result<()> {
-    /// Long enough to hold one of control's rounds of pruning.
+    /// Longer than any of the daemons' short timers.
     const WATCH: Duration = Duration::from_secs(62);
     let control = Control::start()?;
     (0..20).try_for_each(|number| control.act(&format!("s{number}"), "true"))?;

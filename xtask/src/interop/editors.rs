@@ -25,7 +25,7 @@ fn vim(home: &Home) {
     assert!(second.expect("written in vim").expect("INSERT").is_alternate());
     second.resize(40, 120);
     second
-        .press("\x03:while &columns != 120 | sleep 10m | endwhile | echo &lines 'rows'\r")
+        .press("\x1b:while &columns != 120 | sleep 10m | endwhile | echo &lines 'rows'\r")
         .expect("40 rows");
     second.press(":wq\r");
     eventually("vim saves", || {

@@ -22,7 +22,7 @@ pub(crate) enum Peer {
 const IN_CI: &[Peer] = &[Peer::Editors];
 
 pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
-    let binaries = crate::tools::build_static(sh, &[])?;
+    let binaries = crate::tools::build_debug(sh)?;
     for peer in if peers.is_empty() { IN_CI } else { peers } {
         let home = Home { dir: TempDir::new()?, binaries: binaries.clone() };
         match peer {

@@ -38,7 +38,10 @@ impl Winx {
     fn client(&self) -> Command {
         let mut command = self.home.offline(&self.adapter);
         // It must never start a daemon of its own.
-        command.env("WINX_SOCKET", self.socket()).env("WINXD_BIN", "/bin/false");
+        command
+            .env("WINX_SOCKET", self.socket())
+            .env("WINXD_BIN", "/bin/false")
+            .env("RUST_LOG", "error");
         command
     }
 }

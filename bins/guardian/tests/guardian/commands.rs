@@ -14,7 +14,7 @@ fn in_both_shells(test: impl Fn(&Home)) {
 fn a_session_keeps_its_directory_variables_and_status() {
     in_both_shells(|home| {
         assert_eq!(home.run("pwd").ok().trim(), home.dir.path().to_str().unwrap());
-        assert_eq!(home.run("cd /usr; X=1; f() { echo f; }; sleep 0 & (exit 3)").fails(3), "");
+        assert_eq!(home.run("cd /usr; X=1; f() { echo f; }; sleep 600 & (exit 3)").fails(3), "");
         assert_eq!(home.run("echo $? $PWD $X; f >&2; printf end").ok(), "3 /usr 1\nf\nend");
     });
 }

@@ -11,27 +11,48 @@ use super::Daemon;
 use super::fleet::Guardian;
 use crate::server::unix_ms;
 
-const PRUNE_EVERY: Duration = Duration::from_secs(60);
-
-/// A sweep reads every record, so it is rarer.
-const PRUNES_PER_SWEEP: u32 = 60;
+const SHORTEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
 
 /// Processes get a second to end, and another to die.
 const KILL_WAIT: Duration = Duration::from_secs(10);
 
 impl Daemon {
     pub(super) async fn tend(&self) {
-        loop {
-            if let Err(error) = self.sweep().await {
-                tracing::warn!("{error}");
+        let sweeping = async {
+            loop {
+                _ = self.sweep().await.inspect_err(|error| tracing::warn!("{error}"));
+                tokio::time::sleep(LONGEST_PAUSE).await;
             }
-            for _ in 0..PRUNES_PER_SWEEP {
-                tokio::time::sleep(PRUNE_EVERY).await;
-                if let Err(error) = self.prune(PruneParams::default()).await {
-                    tracing::warn!("{error}");
-                }
+        };
+        let pruning = async {
+            loop {
+                tokio::time::sleep(
+                    self.until_one_is_due().await.clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
+                )
+                .await;
+                _ = self
+                    .prune(PruneParams::default())
+                    .await
+                    .inspect_err(|error| tracing::warn!("{error}"));
             }
-        }
+        };
+        tokio::join!(sweeping, pruning);
+    }
+
+    /// So that idle guardians are not woken for nothing.
+    async fn until_one_is_due(&self) -> Duration {
+        let sessions = self.census().await.unwrap_or_default().sessions;
+        let left = sessions
+            .iter()
+            .filter_map(|it| Some(self.ttl(it.ever_ran_command)?.saturating_sub(idle_for(it))));
+        let of_new_ones = [true, false].into_iter().filter_map(|used| self.ttl(used));
+        left.chain(of_new_ones).min().unwrap_or(Duration::MAX)
+    }
+
+    fn ttl(&self, ever_ran_command: bool) -> Option<Duration> {
+        Some(if ever_ran_command { self.settings.idle_ttl } else { self.settings.unused_ttl })
+            .filter(|ttl| !ttl.is_zero())
     }
 
     pub(super) async fn sweep(&self) -> Result<(), RpcError> {
@@ -51,13 +72,8 @@ impl Daemon {
             remove_stale(census.dead).await
         };
         for session in census.sessions {
-            let own = if session.ever_ran_command {
-                self.settings.idle_ttl
-            } else {
-                self.settings.unused_ttl
-            };
             let ttl =
-                params.idle_seconds.map(Duration::from_secs).or((!own.is_zero()).then_some(own));
+                params.idle_seconds.map(Duration::from_secs).or(self.ttl(session.ever_ran_command));
             if ttl.is_some_and(|ttl| idle_for(&session) >= ttl) {
                 let removed = !session.is_busy() && self.retire(&session).await;
                 let list = if removed {

@@ -22,7 +22,7 @@ const SEGMENT_BYTES: u64 = 4 << 20;
 const RUNS_PER_SEGMENT: usize = 2048;
 
 /// The most that one read returns.
-const CHUNK_BYTES: u64 = 512 << 10;
+const CHUNK_BYTES: u64 = 256 << 10;
 
 /// Whose bytes these are: odd for a background job, even for a job of the main terminal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
