@@ -62,7 +62,10 @@ fn run() -> anyhow::Result<()> {
         Task::Guest => guest::run(&sh),
         Task::Interop { peers } => interop::run(&sh, &peers),
         Task::Bench { suites } => {
-            tools::debian_packages(&sh, &["socat"])?;
+            tools::debian_packages(
+                &sh,
+                &["socat", "openssh-server", "openssh-client", "rsync", "jq"],
+            )?;
             let binaries = tools::build_static(&sh, &["sandwire-bench"])?;
             // Cargo's library path would slow every spawn, and so flatter the ratios.
             let bench = cmd!(sh, "{binaries}/sandwire-bench {suites...}");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-pub(crate) const BINARIES: [&str; 2] = ["sandwire-agent", "sandwire-guardian"];
+pub(crate) const BINARIES: [&str; 3] = ["sandwire-agent", "sandwire-guardian", "sandwire-remote"];
 
 fn target_dir() -> PathBuf {
     crate::root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))

@@ -11,4 +11,6 @@ pub mod terminal;
 pub use connect::ConnectArgs;
 pub use environment::EnvArgs;
 pub use input::{duration, read_text};
-pub use program::{code, parse, print, print_json, print_table, run, stop_signal, warn};
+pub use program::{
+    code, parse, prepare_for_copies, print, print_json, print_table, run, stop_signal, warn,
+};

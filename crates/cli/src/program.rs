@@ -108,6 +108,15 @@ fn start_logging(default: LevelFilter) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Lets this process hold large batches of files open, and outlive a limit on their size.
+pub fn prepare_for_copies() -> io::Result<()> {
+    use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    // macOS refuses, and gets smaller batches.
+    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop)
+}
+
 /// Handles `SIGTERM` and `SIGINT` from now on, and resolves at the first.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;

@@ -51,6 +51,18 @@ impl Connector {
         Self { timeout: Some(timeout), ..self }
     }
 
+    /// Whether a far-end binary has been named.
+    pub fn has_far_bin(&self) -> bool {
+        self.far_bin.is_some()
+    }
+
+    /// How much longer than others the first answer may take: a person may be typing a password.
+    pub fn login_wait(&self) -> Duration {
+        let may_ask = matches!(self.address, Address::Ssh(_))
+            && std::io::IsTerminal::is_terminal(&std::io::stdin());
+        Duration::from_secs(if may_ask { 120 } else { 0 })
+    }
+
     /// The place.
     pub fn address(&self) -> &Address {
         &self.address

@@ -43,10 +43,19 @@ impl Prefixed {
         output: &mut BytesMut,
         write: impl FnOnce(&mut BytesMut) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.write_head(output, |output| write(output).map(|()| 0))
+    }
+
+    /// The same, for a body that goes on with as many more bytes as `write` returns.
+    pub fn write_head<E: From<FrameTooLong>>(
+        self,
+        output: &mut BytesMut,
+        write: impl FnOnce(&mut BytesMut) -> Result<usize, E>,
+    ) -> Result<(), E> {
         let start = output.len();
         output.put_u32(0);
-        let written =
-            write(output).and_then(|()| Ok(self.check(output.len() - start - HEADER_BYTES)?));
+        let written = write(output)
+            .and_then(|more| Ok(self.check(output.len() - start - HEADER_BYTES + more)?));
         match written {
             Ok(len) => output[start..][..HEADER_BYTES].copy_from_slice(&len.to_be_bytes()),
             Err(_) => output.truncate(start),

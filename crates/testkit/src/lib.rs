@@ -1,20 +1,25 @@
 //! What the tests and benchmarks of sandwire's binaries share. Failures panic.
 
+mod agent;
 mod daemon;
 pub mod link;
 pub mod process;
 mod run;
+mod sshd;
 mod terminal;
+pub mod tree;
 pub mod vmm;
 
 use std::time::{Duration, Instant};
 
+pub use agent::start_agent;
 pub use daemon::Daemon;
 pub use run::{Ran, Run, write_script};
+pub use sshd::Sshd;
 pub use terminal::Terminal;
 
 /// Only a hang takes this long, however busy the machine is.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Waits for a state that announces itself with no event, such as a file's existence.
 #[track_caller]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
+use std::time::{Duration, Instant};
 
 /// What happens to one connection.
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +18,9 @@ pub enum Fate {
     CutAfter(usize),
     /// After this many bytes the rest vanishes, and neither side is told.
     SilentAfter(usize),
+    /// Everything arrives, at this speed and this late.
+    #[allow(missing_docs)]
+    Slow { bytes_per_second: f64, delay: Duration },
 }
 
 /// Listens on `path` and relays to `target`. `fate` gets each connection's number, from 0.
@@ -53,10 +57,16 @@ fn pass(
 ) {
     let budget = match fate {
         Fate::Healthy => usize::MAX,
+        Fate::Slow { bytes_per_second, delay } => {
+            pass_slowly(from, to, bytes_per_second, delay);
+            0
+        }
         Fate::CutAfter(bytes) | Fate::SilentAfter(bytes) => bytes,
     };
     let mut piece = vec![0; 64 << 10];
-    while let Ok(len @ 1..) = from.read(&mut piece) {
+    while !matches!(fate, Fate::Slow { .. })
+        && let Ok(len @ 1..) = from.read(&mut piece)
+    {
         let before = passed.fetch_add(len, SeqCst);
         let allowed = len.min(budget.saturating_sub(before));
         failures.fetch_add(usize::from(allowed < len && before <= budget), SeqCst);
@@ -67,4 +77,32 @@ fn pass(
         }
     }
     _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+}
+
+/// Copies to the end of `from`, as a link of this speed and delay would.
+pub fn pass_slowly(
+    mut from: impl Read,
+    mut to: impl Write + Send,
+    bytes_per_second: f64,
+    delay: Duration,
+) {
+    // Enough to be under way on a long link, and next to nothing on a short one.
+    let (under_way, arriving) =
+        std::sync::mpsc::sync_channel::<(Instant, Vec<u8>)>(4 + 50 * delay.as_millis() as usize);
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            arriving.into_iter().try_for_each(|(due, bytes)| {
+                thread::sleep(due.saturating_duration_since(Instant::now()));
+                to.write_all(&bytes)
+            })
+        });
+        let (under_way, mut piece, mut free_at) = (under_way, vec![0; 128 << 10], Instant::now());
+        while let Ok(len @ 1..) = from.read(&mut piece) {
+            free_at = free_at.max(Instant::now())
+                + Duration::from_secs_f64(len as f64 / bytes_per_second);
+            if under_way.send((free_at + delay, piece[..len].into())).is_err() {
+                break;
+            }
+        }
+    });
 }

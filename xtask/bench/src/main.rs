@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the binaries and crates beside their floors and peers, in one run.
 
 mod exec;
+mod files;
 mod measure;
 mod session;
 
@@ -12,6 +13,7 @@ use clap::{Parser, ValueEnum};
 enum Suite {
     Exec,
     Session,
+    Files,
 }
 
 #[derive(Parser)]
@@ -31,6 +33,7 @@ fn main() -> anyhow::Result<()> {
     println!("| Measure | Result | Floor or peer | Figure | Target |\n|---|---|---|---|---|");
     for suite in if suites.is_empty() { Suite::value_variants() } else { &suites } {
         match suite {
+            Suite::Files => files::run()?,
             Suite::Exec => exec::run()?,
             Suite::Session => session::run()?,
         }

@@ -10,18 +10,26 @@ pub(crate) type Contender<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// The median seconds of each contender. They take turns, so that noise hits all alike, and the
 /// first round only warms up.
-pub(crate) fn race<const N: usize>(
+pub(crate) fn race<const N: usize>(rounds: usize, contenders: [Contender; N]) -> Result<[f64; N]> {
+    race_after(rounds, &mut || Ok(()), contenders)
+}
+
+/// The same, with `prepare` before every turn and after the last, outside the time.
+pub(crate) fn race_after<const N: usize>(
     rounds: usize,
+    prepare: Contender,
     mut contenders: [Contender; N],
 ) -> Result<[f64; N]> {
     let mut times = [(); N].map(|()| Vec::new());
     for _ in 0..=rounds {
         for (contender, times) in contenders.iter_mut().zip(&mut times) {
+            prepare()?;
             let began = Instant::now();
             contender()?;
             times.push(began.elapsed().as_secs_f64());
         }
     }
+    prepare()?;
     Ok(times.map(|mut times| quantile(&mut times[1..], 0.5)))
 }
 

@@ -4,6 +4,7 @@
 //! happen only inside the guest, whose `/init` first checks that it is the test guest.
 
 mod exec;
+mod files;
 mod image;
 mod vm;
 
@@ -19,5 +20,6 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     ensure!(std::env::consts::ARCH == "x86_64", "the test guest is an x86-64 machine");
     tools::debian_packages(sh, &["qemu-system-x86", "busybox-static", "cpio"])?;
     let vm = Vm::boot(sh, tools::build_static(sh, &[])?)?;
-    crate::checks::run("guest", &vm, exec::CHECKS).with_context(|| vm.logs())
+    crate::checks::run("guest", &vm, &[exec::CHECKS, files::CHECKS].concat())
+        .with_context(|| vm.logs())
 }

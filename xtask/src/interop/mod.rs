@@ -1,6 +1,7 @@
 //! Our binaries against other people's programs, which run as black boxes.
 
 mod editors;
+mod ssh;
 mod winx;
 
 use std::path::{Path, PathBuf};
@@ -15,11 +16,13 @@ use xshell::Shell;
 pub(crate) enum Peer {
     /// vim and top, through attach
     Editors,
+    /// OpenSSH
+    Ssh,
     /// winx-code-agent; slow to build, so not in CI
     Winx,
 }
 
-const IN_CI: &[Peer] = &[Peer::Editors];
+const IN_CI: &[Peer] = &[Peer::Editors, Peer::Ssh];
 
 pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
     let binaries = crate::tools::build_debug(sh)?;
@@ -27,6 +30,7 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
         let home = Home { dir: TempDir::new()?, binaries: binaries.clone() };
         match peer {
             Peer::Editors => editors::run(sh, &home)?,
+            Peer::Ssh => ssh::run(sh, &home)?,
             Peer::Winx => winx::run(sh, home)?,
         }
     }

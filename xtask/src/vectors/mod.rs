@@ -2,6 +2,7 @@
 //! they are read where they lie.
 
 mod exec;
+mod files;
 mod session;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ pub(crate) fn check(sh: &Shell, dir: &Path) -> Result<()> {
     let mut tally = Tally::default();
     exec::check(&dir.join("exec"), &binaries, &mut tally)?;
     session::check(&dir.join("session-rpc"), &mut tally)?;
+    files::check(&dir.join("files"), &mut tally)?;
     println!(
         "vectors: {} passed, {} failed, {} skipped",
         tally.passed, tally.failed, tally.skipped

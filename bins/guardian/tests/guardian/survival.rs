@@ -6,24 +6,13 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use sandwire_testkit::link::{self, Fate};
 use sandwire_testkit::process::{self, Signal};
-use sandwire_testkit::{Daemon, Run, vmm};
-use sandwire_transport::{ListenAddress, Listener};
+use sandwire_testkit::{Daemon, Run, start_agent, vmm};
 use serde_json::json;
 
 use crate::support::{BIN, Home, finish};
 
 fn numbers(count: usize) -> String {
     (1..=count).map(|number| format!("{number}\n")).collect()
-}
-
-/// An agent on `agent.sock`, on a thread of the test.
-fn start_agent(home: &Home) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let listener = runtime
-        .block_on(async { Listener::bind(&ListenAddress::Unix(home.path("agent.sock"))).unwrap() });
-    std::thread::spawn(move || {
-        runtime.block_on(sandwire_exec::Server::new().serve(listener, std::future::pending()))
-    });
 }
 
 #[test]
@@ -72,7 +61,7 @@ fn a_newer_control_takes_over_running_guardians() {
 #[test]
 fn every_address_reaches_the_same_session() {
     let home = Home::new();
-    start_agent(&home);
+    start_agent(&home.path("agent.sock"));
     let guest = home.path("agent.sock");
     vmm::listen(&home.path("v.sock"), move |_, host| vmm::relay(host, &guest));
     let addresses = [
@@ -100,7 +89,7 @@ fn survives(fate: fn(usize) -> Fate, rounds: u64) {
     for round in 0..rounds {
         // No daemon runs yet, so the first links are also the ones that start it.
         let home = Home::new();
-        start_agent(&home);
+        start_agent(&home.path("agent.sock"));
         let mut random = fastrand::Rng::with_seed(round);
         let failures = link::relay(
             &home.path("link.sock"),

@@ -136,19 +136,14 @@ impl Client {
     }
 
     async fn connect(&self) -> Result<Connection, Error> {
-        /// A person may be typing a password.
-        const LOGIN_WAIT: Duration = Duration::from_secs(120);
-        let address = self.connector.address();
-        let stream = match address {
+        let stream = match self.connector.address() {
             Address::Local => connect_local(self.connector.far_program(&FAR_END))
                 .await
                 .map_err(Error::NoDaemon)?,
             _ => self.connector.far_end(&FAR_END).await?,
         };
-        let may_ask = matches!(address, Address::Ssh(_))
-            && std::io::IsTerminal::is_terminal(&std::io::stdin());
         let login =
-            if may_ask && !self.shared().has_connected { LOGIN_WAIT } else { Duration::ZERO };
+            if self.shared().has_connected { Duration::ZERO } else { self.connector.login_wait() };
         Ok(Connection::new(stream, login))
     }
 

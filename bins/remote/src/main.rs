@@ -1,0 +1,45 @@
+//! `sandwire-remote`: files and processes in a sandbox, from inside (`serve`) and from outside.
+
+mod copy;
+mod files;
+#[cfg(target_os = "linux")]
+mod serve;
+mod target;
+mod top;
+
+use clap::Parser;
+use tracing::level_filters::LevelFilter;
+
+const NAME: &str = env!("CARGO_BIN_NAME");
+
+/// Some path failed; the others were dealt with.
+const SOME_FAILED: u8 = 1;
+
+/// Moves files in and out of a microVM, a container or an ssh host
+#[derive(Parser)]
+#[command(name = NAME, version)]
+enum Cli {
+    /// Copy a file or a tree into the sandbox
+    Put(copy::Args),
+    /// Copy a file or a tree out of the sandbox
+    Get(copy::Get),
+    #[command(flatten)]
+    Files(files::Files),
+    /// Show the sandbox's processes
+    Top(top::Args),
+    /// Serve this user's files; this is the end inside the sandbox
+    #[cfg(target_os = "linux")]
+    Serve(serve::Args),
+}
+
+fn main() {
+    let quiet = LevelFilter::WARN;
+    match sandwire_cli::parse() {
+        Cli::Put(args) => sandwire_cli::run(NAME, quiet, args.put()),
+        Cli::Get(args) => sandwire_cli::run(NAME, quiet, args.get()),
+        Cli::Files(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Top(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        #[cfg(target_os = "linux")]
+        Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
+    }
+}

@@ -1,0 +1,55 @@
+//! The commands that work on paths, and `top`.
+
+use std::os::unix::ffi::OsStrExt;
+
+use sandwire_testkit::{Run, Terminal, noise};
+
+use crate::support::Place;
+
+#[test]
+fn listings_are_text_for_people_and_json_for_programs() {
+    let place = Place::with(&[("far/f", "text"), ("far/l\x1b", "-> f")]);
+    place.sh(r#"cd far; chmod 640 f; touch -d @1700000000 f; ln f "$(printf 'a\377')""#);
+    insta::assert_snapshot!(["ls", "ls -l", "stat --json f", "ls f"].map(|words| place.run(words).ok()).concat(), @"");
+    assert_eq!(place.cli("cat").arg(std::ffi::OsStr::from_bytes(b"a\xff")).run().ok(), "text");
+}
+
+#[test]
+fn a_directory_longer_than_a_page_is_listed_whole() {
+    let place = Place::with(&[]);
+    place.sh("cd far; seq 10000 22000 | xargs touch");
+    assert!(place.run("ls").ok().lines().eq((10_000..=22_000).map(|number| number.to_string())));
+}
+
+#[test]
+fn one_paths_failure_does_not_stop_the_others() {
+    let place = Place::with(&[("far/a", "a"), ("far/b", "b")]);
+    std::fs::write(place.path("far/big"), noise(5 << 20)).unwrap();
+    let ran = place.run("cat a no big");
+    assert!(ran.stdout == [b"a", &noise(5 << 20)[..]].concat());
+    let complaints = [
+        ran.fails(1),
+        place.run("mv a b").fails(1),
+        place.run("mkdir x/y z").fails(1),
+        place.run("rm ~").fails(1),
+    ];
+    insta::assert_snapshot!(complaints.concat(), @"");
+    ["mv -f a b", "mkdir -p x/y z", "mv b big x", "rm -f no z", "rm -r x/y", "mv x/b ."]
+        .iter()
+        .for_each(|words| _ = place.run(words).ok());
+    assert_eq!((place.names("far"), place.read("far/b")), ("b x x/big".into(), "a".into()));
+    assert!(
+        place.cli("rm b").env_remove("SANDWIRE_CONNECT").run().fails(125).contains("no address")
+    );
+}
+
+#[test]
+fn top_is_live_on_a_terminal_and_a_sample_elsewhere() {
+    let place = Place::with(&[]);
+    let sample: serde_json::Value =
+        serde_json::from_str(&place.run("top --json sandwire-remote").ok()).unwrap();
+    assert_eq!(sample["rows"][0]["name"], "sandwire-remote");
+    let mut terminal = Terminal::open(&place.cli("top sandwire-remote"));
+    assert!(terminal.expect("CPU%").expect("sandwire-remote").is_alternate());
+    assert!(terminal.press("q").wait() == Some(0) && terminal.is_cooked());
+}

@@ -1,0 +1,165 @@
+//! A copy that fails names the path, and leaves each file old or whole.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use sandwire_testkit::link::{self, Fate};
+use sandwire_testkit::process::{self, Signal};
+use sandwire_testkit::{Terminal, eventually, noise};
+
+use crate::support::Place;
+
+const SIZE: usize = 40_000_000;
+
+/// For each direction: its word, and the directories of its source and destination.
+const DIRECTIONS: [(&str, &str, &str); 2] =
+    [("put", "near", "far/near"), ("get", "far/near", "near")];
+
+fn prepared(from: &str, to: &str) -> Place {
+    let place = Place::with(&[(&format!("{from}/"), ""), (&format!("{to}/file"), "old")]);
+    std::fs::write(place.path(from).join("file"), noise(SIZE)).unwrap();
+    place
+}
+
+fn partial(place: &Place, to: &str) -> Option<std::path::PathBuf> {
+    let mut paths = std::fs::read_dir(place.path(to)).unwrap().map(|entry| entry.unwrap().path());
+    paths.find(|path| {
+        !path.ends_with("file") && path.metadata().is_ok_and(|it| it.len() > 2_000_000)
+    })
+}
+
+/// Copies again once the last server has let go, and returns how many bytes that took.
+fn finish(place: &Place, word: &str, to: &str) -> usize {
+    eventually("the partial file is free", || {
+        partial(place, to).is_none_or(|path| std::fs::File::open(path).unwrap().try_lock().is_ok())
+    });
+    let summary = place.run(&format!("{word} -v near/file near/file")).fails(0);
+    assert!(std::fs::read(place.path(to).join("file")).unwrap() == noise(SIZE));
+    assert_eq!(place.names(to), "file");
+    summary.split(' ').nth_back(2).unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_cut_or_silent_link_leaves_the_old_file_and_the_next_copy_resumes() {
+    for (word, from, to) in DIRECTIONS {
+        for fate in [Fate::CutAfter(SIZE / 2), Fate::SilentAfter(SIZE / 2)] {
+            let place = prepared(from, to);
+            let _server = place.listen();
+            link::relay(&place.path("link.sock"), place.path("server.sock"), move |_| fate);
+            let complaint = place
+                .run(&format!("{word} --connect unix:link.sock --silence 3s near/file near/file"))
+                .fails(125);
+            assert!(
+                complaint.starts_with("sandwire-remote: stopped at near/file: connection lost"),
+                "{complaint}"
+            );
+            assert_eq!(place.read(&format!("{to}/file")), "old");
+            assert!(finish(&place, word, to) < SIZE * 3 / 4);
+        }
+    }
+}
+
+#[test]
+fn a_damaged_partial_file_is_not_trusted() {
+    let (word, from, to) = DIRECTIONS[0];
+    let place = prepared(from, to);
+    place.via(r#"head -c 9000000 | "$@""#, "put near/file near/file").fails(125);
+    let file = std::fs::File::options().write(true).open(partial(&place, to).unwrap()).unwrap();
+    std::os::unix::fs::FileExt::write_all_at(&file, b"damage", 1000).unwrap();
+    assert_eq!(finish(&place, word, to), SIZE);
+}
+
+/// Starts a slow copy, lets `meddle` at it, and returns its code and complaint.
+fn meddled(place: &Place, word: &str, to: &str, meddle: impl FnOnce(u32)) -> (Option<i32>, String) {
+    let _server = place.listen();
+    link::relay(&place.path("link.sock"), place.path("server.sock"), |_| Fate::Slow {
+        bytes_per_second: 5e6,
+        delay: Duration::ZERO,
+    });
+    let client = place
+        .cli(&format!("{word} --connect unix:link.sock near/file near/file"))
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    eventually("it is under way", || partial(place, to).is_some());
+    meddle(client.id());
+    let output = client.wait_with_output().unwrap();
+    assert_eq!(place.read(&format!("{to}/file")), "old");
+    (output.status.code(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn ctrl_c_stops_a_copy() {
+    for (word, from, to) in DIRECTIONS {
+        let place = prepared(from, to);
+        let ended = meddled(&place, word, to, |client| process::signal(client, Signal::INT));
+        assert_eq!(
+            ended,
+            (Some(130), "sandwire-remote: stopped at near/file: interrupted\n".into())
+        );
+        assert!(finish(&place, word, to) < SIZE);
+    }
+}
+
+#[test]
+fn a_source_that_changes_is_not_copied() {
+    for (word, from, to) in DIRECTIONS {
+        let place = prepared(from, to);
+        let (code, complaint) = meddled(&place, word, to, |_| {
+            place.sh(&format!("printf x | dd of={from}/file conv=notrunc"))
+        });
+        assert!(
+            code == Some(1)
+                && complaint.contains("near/file: it changed while it was being copied"),
+            "{complaint}"
+        );
+        assert_eq!(place.names(to), "file");
+    }
+}
+
+#[test]
+fn a_file_that_does_not_fit_fails_alone() {
+    let place = prepared("near", "far/near");
+    place.sh("echo small >near/small; mkfifo near/pipe");
+    for flags in ["", "--plain"] {
+        let ran = place.via(&format!(r#"ulimit -f 2000; exec "$@" {flags}"#), "put -r near near");
+        let mut complaints: Vec<_> = ran.fails(1).lines().map(String::from).collect();
+        complaints.sort();
+        let expected = [
+            "2 not copied; the rest is",
+            "near/file: file too large",
+            "near/pipe: it is a pipe, a socket or a device",
+        ];
+        assert_eq!(complaints, expected.map(|line| format!("sandwire-remote: {line}")));
+        assert_eq!(
+            (place.names("far/near"), place.read("far/near/file")),
+            ("file small".into(), "old".into())
+        );
+    }
+}
+
+#[test]
+fn a_file_that_lies_about_its_size_is_not_copied_short() {
+    let place = Place::with(&[]);
+    place.run("get /proc/version copy").fails(1);
+    assert!(!place.path("copy").exists());
+}
+
+#[test]
+fn start_up_noise_is_quoted() {
+    insta::assert_snapshot!(Place::with(&[]).via(r#"echo Welcome; cat >/dev/null"#, "get a b").fails(125), @"");
+}
+
+#[test]
+fn a_long_copy_shows_a_bar_on_a_terminal() {
+    let place = prepared("near", "far/near");
+    let _server = place.listen();
+    link::relay(&place.path("link.sock"), place.path("server.sock"), |_| Fate::Slow {
+        bytes_per_second: 2e6,
+        delay: Duration::ZERO,
+    });
+    Terminal::open(
+        place.cli("put --connect unix:link.sock near/file near/file").env("TERM", "xterm"),
+    )
+    .expect("/38.15 MiB");
+}

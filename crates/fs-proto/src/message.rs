@@ -1,0 +1,102 @@
+use bytes::Bytes;
+
+use crate::field::{Field, Input, Output};
+use crate::{DecodeError, Entry, ErrorKind, Failure, Node, Pane, Processes};
+
+messages! {
+    /// What a client asks. Any request may be answered with [`Reply::Err`].
+    ///
+    /// Ops from 128 are sandwire's, and may be sent only after a positive answer to the
+    /// [`PROBE`](crate::PROBE). They work on the connection's open tree, with paths relative to it.
+    Request,
+    /// The code of a [`Request`].
+    Op {
+        /// Asks who answers.
+        Hello = 1 {}
+        /// Describes a path.
+        Stat = 2 { path: String }
+        /// Describes up to `limit` entries of a directory, in the order of their names, from `offset`.
+        List = 3 { path: String, offset: u32, limit: u32 }
+        /// Reads up to `len` bytes from `offset`.
+        Read = 4 { path: String, offset: u64, len: u32 }
+        /// Replaces a whole file, atomically and durably.
+        Write = 5 { path: String, data: Bytes }
+        /// Makes a directory; with `parents`, all that are missing.
+        Mkdir = 6 { path: String, parents: bool }
+        /// Moves something to a name that is free.
+        Rename = 7 { from: String, to: String }
+        /// Removes something; a directory with all it holds, if `recursive`.
+        Delete = 8 { path: String, recursive: bool }
+        /// Adds to the end of a file that exists.
+        Append = 9 { path: String, data: Bytes }
+        /// Moves a file over one that exists.
+        Replace = 10 { from: String, to: String }
+        /// Resolves all links and `..`.
+        Realpath = 11 { path: String }
+        /// Sets a file's mode, unless 0, and its time, if above 0.
+        SetMeta = 12 { path: String, mode: u32, mtime_ms: i64 }
+        /// Puts a file on disk.
+        Sync = 13 { path: String }
+        /// Lists the `top` processes by CPU and by memory that match all words of `filter`. From version 2.
+        Procs = 14 { top: u32, filter: String }
+        /// Sums up the processes of a terminal `session`, or those marked with `block_id`. From version 3.
+        PaneProcs = 15 { block_id: String, session: String }
+        /// Opens the tree at `path`, whose parent must exist, and begins a scan of it that skips what
+        /// `exclude` and, if asked, its `.gitignore` files match.
+        Open = 128 { path: String, recursive: bool, gitignore: bool, exclude: Vec<String> }
+        /// Goes on with the scan.
+        Scan = 129 {}
+        /// Reads `len` bytes of a file that must still have its `stamp`; compressed if `pack` and it pays.
+        Fetch = 130 { path: String, stamp: u64, offset: u64, len: u32, pack: bool }
+        /// Hashes up to `len` first bytes of a file, or of the `partial` one that a broken copy left.
+        Hash = 131 { path: String, partial: bool, len: u64 }
+        /// Writes `len` bytes of a file under a temporary name; `data` is compressed if it is shorter.
+        /// Once whole, the file waits for a commit.
+        Store = 132 { node: Node, offset: u64, len: u32, data: Bytes }
+        /// Makes a directory or a link.
+        Place = 133 { node: Node }
+        /// Gives a file or directory its mode and time, at the next commit.
+        Seal = 134 { node: Node }
+        /// Removes a file, a link or an empty directory.
+        Remove = 135 { path: String }
+        /// Puts what waits on disk, gives it its names, and puts those on disk.
+        Commit = 136 {}
+    }
+}
+
+messages! {
+    /// What a server answers, with the request's id. Statuses from 128 are sandwire's.
+    Reply,
+    /// The code of a [`Reply`].
+    Status {
+        /// The server's version, its user's `home`, and its `os`.
+        Hello = 1 { protocol: u32, home: String, os: String }
+        /// Answers Stat.
+        Stat = 2 { entry: Entry }
+        /// A page of a directory that has `total` names.
+        List = 3 { total: u32, entries: Vec<Entry> }
+        /// Bytes of a file; `eof` if none lies past them.
+        Read = 4 { eof: bool, data: Bytes }
+        /// Success.
+        Done = 5 {}
+        /// Answers Realpath.
+        Path = 6 { path: String }
+        /// Answers Procs.
+        Procs = 7 { processes: Processes }
+        /// Answers PaneProcs.
+        PaneProcs = 8 { pane: Pane }
+        /// Answers Open and Scan: each directory before what it holds, and names in order. There are
+        /// none for a tree that does not exist.
+        Nodes = 128 { done: bool, nodes: Vec<Node> }
+        /// Answers Fetch; an LZ4 block if it is shorter than what was asked for.
+        Data = 129 { data: Bytes }
+        /// Answers Hash: the BLAKE3 `hash` of `len` bytes.
+        Digest = 130 { len: u64, hash: Bytes }
+        /// Answers Commit, with what could not be given its name or its mode.
+        Committed = 131 { failures: Vec<Failure> }
+        /// Answers nothing: the server is alive, and still receiving or working.
+        Busy = 132 {}
+        /// The request has failed. Only `kind` has a meaning; `message` is for people.
+        Err = 255 { kind: ErrorKind, message: String }
+    }
+}

@@ -1,0 +1,101 @@
+use std::io;
+use std::sync::Arc;
+
+use sandwire_fs_proto::{ErrorKind, Failure, Reply, name};
+use sandwire_transport::{Printable, os_reason};
+
+/// Why a call has failed. The messages escape control characters from the far end; the fields do not.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The place was not reached.
+    #[error(transparent)]
+    Connect(Arc<sandwire_connect::Error>),
+    /// The server refused or failed, and the connection lives on.
+    #[error("{}: {}", shown(.path), Printable(.message))]
+    File {
+        /// The path that was asked for.
+        path: String,
+        /// What kind of failure.
+        kind: ErrorKind,
+        /// The server's words.
+        message: String,
+    },
+    /// The link broke or went silent, so what was under way may or may not have happened.
+    #[error("connection lost: {}", os_reason(.0))]
+    Lost(Arc<io::Error>),
+    /// The first bytes were no frame.
+    #[error(
+        "the far end sent \"{}\" instead of a frame: is it a file server, and do its shell's \
+         start-up files print nothing?",
+        Printable(.0)
+    )]
+    NotAServer(String),
+    /// An answer made no sense.
+    #[error("the server broke the protocol: {0}")]
+    Protocol(&'static str),
+    /// A copy has gone past a cap.
+    #[error("the copy would be over its limit of {0} {1}")]
+    OverLimit(u64, &'static str),
+    /// The caller has stopped a copy.
+    #[error("interrupted")]
+    Interrupted,
+    /// A copy has stopped. Each file of the destination is old or whole.
+    #[error("stopped at {}: {cause}", shown(.path))]
+    Stopped {
+        /// The first path that was not finished.
+        path: String,
+        /// Why.
+        cause: Box<Error>,
+    },
+    /// A copy has gone through, but for some paths.
+    #[error("{count} not copied, such as {}: {}", shown(&.first.path), Printable(&.first.message))]
+    Incomplete {
+        /// How many.
+        count: u64,
+        /// The first of them.
+        first: Failure,
+    },
+}
+
+fn shown(path: &str) -> Printable<String> {
+    Printable(name::display(path))
+}
+
+impl Error {
+    /// The kind, if the server has refused or failed.
+    pub fn kind(&self) -> Option<ErrorKind> {
+        if let Self::File { kind, .. } = self { Some(*kind) } else { None }
+    }
+
+    pub(crate) fn file(path: &str, kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self::File { path: path.into(), kind, message: message.into() }
+    }
+
+    /// The error for a reply that is not the one hoped for.
+    pub(crate) fn unexpected(path: &str, reply: Reply) -> Self {
+        match reply {
+            Reply::Err { kind, message } => Self::File { path: path.into(), kind, message },
+            _ => Self::Protocol("a reply of the wrong kind"),
+        }
+    }
+}
+
+/// The answer for a request that has failed with `error`.
+pub(crate) fn refusal(error: io::Error) -> Reply {
+    let kind = match error.kind() {
+        io::ErrorKind::NotFound => ErrorKind::NotFound,
+        io::ErrorKind::PermissionDenied => ErrorKind::PermissionDenied,
+        io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists,
+        io::ErrorKind::NotADirectory => ErrorKind::NotADirectory,
+        io::ErrorKind::IsADirectory => ErrorKind::IsADirectory,
+        io::ErrorKind::DirectoryNotEmpty => ErrorKind::DirectoryNotEmpty,
+        io::ErrorKind::InvalidInput => ErrorKind::Invalid,
+        _ => ErrorKind::Other,
+    };
+    Reply::Err { kind, message: os_reason(&error) }
+}
+
+pub(crate) fn invalid(reason: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, reason)
+}

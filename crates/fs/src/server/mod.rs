@@ -1,0 +1,127 @@
+//! The far end. A connection is served by one thread with blocking calls, which is what files are
+//! fastest with.
+
+mod connection;
+mod inspect;
+mod modify;
+mod paths;
+mod procs;
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use sandwire_fs_proto::{ErrorKind, MAX_WRITE_BYTES, PROBE, PROTOCOL, Reply, Request};
+use sandwire_transport::Stream;
+use tokio_util::io::SyncIoBridge;
+
+use self::paths::{Paths, Root};
+use crate::error::{invalid, refusal};
+use crate::tree::{self, Tree};
+
+/// Serves this user's files. Clones share one configuration.
+#[derive(Debug, Clone, Default)]
+pub struct Server {
+    root: Option<Arc<Root>>,
+    plain: bool,
+}
+
+impl Server {
+    /// A server for all that the user may touch.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes `directory` the home, and has the kernel refuse every path and link that leaves it.
+    /// Needs Linux 5.6 and `/proc`.
+    pub fn root(self, directory: &Path) -> io::Result<Self> {
+        Ok(Self { root: Some(Arc::new(Root::open(directory)?)), ..self })
+    }
+
+    /// Offers no extension.
+    pub fn plain(self) -> Self {
+        Self { plain: true, ..self }
+    }
+
+    /// Serves one connection, on the calling thread. It fails if the input is no whole messages.
+    pub fn serve_blocking(&self, input: impl Read, output: impl Write + Send) -> io::Result<()> {
+        let mut session = Session {
+            paths: Paths::new(self.root.clone()),
+            offers_extension: !self.plain,
+            listing: None,
+            sampler: procs::Sampler::default(),
+            tree: None,
+        };
+        connection::serve(input, output, &mut session)
+    }
+
+    /// Serves one connection, on a thread of the runtime's. Dropping the future does not end it.
+    pub async fn serve(self, stream: Stream) -> io::Result<()> {
+        let (reader, writer, _) = stream.split();
+        let (reader, writer) = (SyncIoBridge::new(reader), SyncIoBridge::new(writer));
+        tokio::task::spawn_blocking(move || self.serve_blocking(reader, writer)).await?
+    }
+}
+
+/// What one connection remembers.
+struct Session {
+    paths: Paths,
+    offers_extension: bool,
+    listing: Option<inspect::Listing>,
+    sampler: procs::Sampler,
+    tree: Option<Tree>,
+}
+
+impl Session {
+    fn answer(&mut self, request: Request) -> Reply {
+        let (paths, done) = (&self.paths, |()| Reply::Done {});
+        let answered = match request {
+            Request::Hello {} => Ok(Reply::Hello {
+                protocol: PROTOCOL,
+                home: paths.show(paths.home()),
+                os: "linux".into(),
+            }),
+            Request::Realpath { path } if path == PROBE && self.offers_extension => {
+                self.paths.extended = true;
+                Ok(Reply::Path { path })
+            }
+            Request::Write { data, .. } | Request::Append { data, .. }
+                if data.len() > MAX_WRITE_BYTES =>
+            {
+                Ok(Reply::Err {
+                    kind: ErrorKind::TooLarge,
+                    message: format!("more than {MAX_WRITE_BYTES} bytes at once"),
+                })
+            }
+            Request::Stat { path } => inspect::stat(paths, &path),
+            Request::List { path, offset, limit } => {
+                inspect::list(paths, &mut self.listing, &path, offset, limit)
+            }
+            Request::Read { path, offset, len } => inspect::read(paths, &path, offset, len),
+            Request::Realpath { path } => inspect::realpath(paths, &path),
+            Request::Write { path, data } => modify::write(paths, &path, &data).map(done),
+            Request::Append { path, data } => modify::append(paths, &path, &data).map(done),
+            Request::Mkdir { path, parents } => modify::mkdir(paths, &path, parents).map(done),
+            Request::Rename { from, to } => modify::rename(paths, &from, &to).map(done),
+            Request::Replace { from, to } => modify::replace(paths, &from, &to).map(done),
+            Request::Delete { path, recursive } => {
+                modify::delete(paths, &path, recursive).map(done)
+            }
+            Request::SetMeta { path, mode, mtime_ms } => {
+                modify::set_meta(paths, &path, mode, mtime_ms).map(done)
+            }
+            Request::Sync { path } => modify::sync(paths, &path).map(done),
+            Request::Procs { top, filter } => {
+                Ok(Reply::Procs { processes: self.sampler.processes(top, &filter) })
+            }
+            Request::PaneProcs { block_id, session } => {
+                Ok(Reply::PaneProcs { pane: self.sampler.pane(&block_id, &session) })
+            }
+            extension if paths.extended => {
+                tree::answer(&mut self.tree, extension, |path| paths.anchor(path))
+            }
+            _ => Err(invalid("unknown op")),
+        };
+        answered.unwrap_or_else(refusal)
+    }
+}

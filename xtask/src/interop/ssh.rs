@@ -1,0 +1,57 @@
+//! All three binaries through a real `sshd` on loopback.
+
+use std::process::Command;
+
+use sandwire_testkit::{Ran, Run, Sshd, tree};
+use xshell::Shell;
+
+use super::Home;
+
+struct Host<'a> {
+    sshd: Sshd,
+    home: &'a Home,
+}
+
+pub(super) fn run(sh: &Shell, home: &Home) -> anyhow::Result<()> {
+    crate::tools::debian_packages(sh, &["openssh-server", "openssh-client", "git"])?;
+    let host = Host { sshd: Sshd::start(home.dir.path(), &home.binaries), home };
+    crate::checks::run(
+        "ssh",
+        &host,
+        &[("a git checkout goes there and back", checkout), ("commands and sessions", commands)],
+    )
+}
+
+impl Host<'_> {
+    fn run(&self, binary: &str, arguments: &[&str]) -> Ran {
+        self.sshd
+            .client(self.home.binaries.join(binary))
+            .args(arguments)
+            .env("SANDWIRE_CONNECT", "ssh:box")
+            .run()
+    }
+}
+
+fn checkout(host: &Host) {
+    Command::new("git")
+        .args(["clone", "--quiet", "--no-hardlinks"])
+        .arg(crate::root())
+        .arg(host.home.path("checkout"))
+        .run()
+        .ok();
+    host.run("sandwire-remote", &["put", "-r", "checkout", "there"]).ok();
+    host.run("sandwire-remote", &["get", "-r", "there", "back"]).ok();
+    tree::assert_same(&host.home.path("checkout"), &host.home.path("there"));
+    tree::assert_same(&host.home.path("checkout"), &host.home.path("back"));
+}
+
+fn commands(host: &Host) {
+    assert_eq!(
+        host.run("sandwire-agent", &["exec", "sh", "-c", "echo err >&2; exit 7"]).fails(7),
+        "err\n"
+    );
+    host.run("sandwire-guardian", &["run", "s", "X=kept"]).ok();
+    assert_eq!(host.run("sandwire-guardian", &["run", "s", "echo $X"]).ok(), "kept\n");
+    let pane = host.run("sandwire-remote", &["top", "--json", "--session", "s"]).ok();
+    assert!(pane.contains(r#""found":"Session""#) && pane.contains(r#""name":"bash""#), "{pane}");
+}
