@@ -60,6 +60,8 @@ codes! {
         Special = 4,
         /// Something that could not be looked at or into.
         Unreadable = 5,
+        /// Something that the scan was told to pass over, and has not looked into.
+        Excluded = 6,
     }
 }
 

@@ -10,7 +10,16 @@ use crate::support::Place;
 fn listings_are_text_for_people_and_json_for_programs() {
     let place = Place::with(&[("far/f", "text"), ("far/l\x1b", "-> f")]);
     place.sh(r#"cd far; chmod 640 f; touch -d @1700000000 f; ln f "$(printf 'a\377')""#);
-    insta::assert_snapshot!(["ls", "ls -l", "stat --json f", "ls f"].map(|words| place.run(words).ok()).concat(), @"");
+    insta::assert_snapshot!(["ls", "ls -l", "stat --json f", "ls f"].map(|words| place.run(words).ok()).concat(), @r#"
+    a\xff
+    f
+    l\u{1b}
+    file  0640  4  2023-11-14T22:13:20Z  a\xff
+    file  0640  4  2023-11-14T22:13:20Z  f
+    link  0640  4  2023-11-14T22:13:20Z  l\u{1b} -> f
+    {"name":"f","kind":"File","size":4,"mtime_ms":1700000000000,"mode":416,"symlink":false,"link_target":""}
+    f
+    "#);
     assert_eq!(place.cli("cat").arg(std::ffi::OsStr::from_bytes(b"a\xff")).run().ok(), "text");
 }
 
@@ -33,7 +42,12 @@ fn one_paths_failure_does_not_stop_the_others() {
         place.run("mkdir x/y z").fails(1),
         place.run("rm ~").fails(1),
     ];
-    insta::assert_snapshot!(complaints.concat(), @"");
+    insta::assert_snapshot!(complaints.concat(), @"
+    sandwire-remote: no: no such file or directory
+    sandwire-remote: cannot move to b: a: file exists
+    sandwire-remote: x/y: no such file or directory
+    sandwire-remote: ~: it is the home directory or above it
+    ");
     ["mv -f a b", "mkdir -p x/y z", "mv b big x", "rm -f no z", "rm -r x/y", "mv x/b ."]
         .iter()
         .for_each(|words| _ = place.run(words).ok());

@@ -75,7 +75,13 @@ fn the_destination_is_the_copy_unless_it_says_inside() {
     assert_eq!(place.names("d"), "f named");
     let refusals = ["put d x", "put no x", "get no x", "put -r d named", "put -r . inner"]
         .map(|words| place.run(words).stderr);
-    insta::assert_snapshot!(refusals.concat().replace(place.path("").to_str().unwrap().trim_end_matches('/'), "."), @"");
+    insta::assert_snapshot!(refusals.concat().replace(place.path("").to_str().unwrap().trim_end_matches('/'), "."), @"
+    sandwire-remote: d: it is a directory, and the copy is not recursive
+    sandwire-remote: no: no such file or directory
+    sandwire-remote: no: no such file or directory
+    sandwire-remote: named: it is another kind of file than the source
+    sandwire-remote: . and ./far/inner lie inside each other
+    ");
 }
 
 #[test]
@@ -139,11 +145,20 @@ fn a_mirror_deletes_all_but_what_is_excluded() {
 #[test]
 fn a_plain_server_gets_what_it_can_carry_and_the_rest_is_named() {
     let place = project();
-    insta::assert_snapshot!(place.plainly("put -r src dst").fails(1), @"");
+    insta::assert_snapshot!(place.plainly("put -r src dst").fails(1), @r"
+    sandwire-remote: dst/a/link: the server speaks only protocol 3, which cannot carry a link
+    sandwire-remote: dst/gone: the server speaks only protocol 3, which cannot carry a link
+    sandwire-remote: dst/odd\xff: the server speaks only protocol 3, which cannot carry a name that is not UTF-8
+    sandwire-remote: dst/odd-link: the server speaks only protocol 3, which cannot carry a link
+    sandwire-remote: 4 not copied; the rest is
+    ");
     place.sh("cd src; rm odd*; rm a/link gone; touch -d @1500000000.25 a.txt; chmod 640 big");
-    insta::assert_snapshot!(place.plainly("put -r src dst").fails(0), @"");
+    insta::assert_snapshot!(place.plainly("put -r src dst").fails(0), @"sandwire-remote: the server speaks only protocol 3, which cannot sync directories or carry their modes and times (4 here)");
     place.sh(r#"ln -s big far/dst/link; touch "far/dst/$(printf 'a\377')""#);
-    insta::assert_snapshot!(place.plainly("get -r dst back").fails(1), @"");
+    insta::assert_snapshot!(place.plainly("get -r dst back").fails(1), @"
+    sandwire-remote: dst/a�: its name or target is not UTF-8, which protocol 3 cannot carry
+    sandwire-remote: 1 not copied; the rest is
+    ");
     std::fs::remove_file(place.path("back/link")).unwrap();
     assert_eq!(place.names("back"), place.names("src"));
     assert!(std::fs::read(place.path("back/big")).unwrap() == noise(3_000_000));

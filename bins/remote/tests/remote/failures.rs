@@ -63,7 +63,9 @@ fn a_cut_or_silent_link_leaves_the_old_file_and_the_next_copy_resumes() {
 fn a_damaged_partial_file_is_not_trusted() {
     let (word, from, to) = DIRECTIONS[0];
     let place = prepared(from, to);
-    place.via(r#"head -c 9000000 | "$@""#, "put near/file near/file").fails(125);
+    let _server = place.listen();
+    link::relay(&place.path("link.sock"), place.path("server.sock"), |_| Fate::CutAfter(SIZE / 2));
+    place.run("put --connect unix:link.sock near/file near/file").fails(125);
     let file = std::fs::File::options().write(true).open(partial(&place, to).unwrap()).unwrap();
     std::os::unix::fs::FileExt::write_all_at(&file, b"damage", 1000).unwrap();
     assert_eq!(finish(&place, word, to), SIZE);
@@ -147,7 +149,7 @@ fn a_file_that_lies_about_its_size_is_not_copied_short() {
 
 #[test]
 fn start_up_noise_is_quoted() {
-    insta::assert_snapshot!(Place::with(&[]).via(r#"echo Welcome; cat >/dev/null"#, "get a b").fails(125), @"");
+    insta::assert_snapshot!(Place::with(&[]).via(r#"echo Welcome; cat >/dev/null"#, "get a b").fails(125), @r#"sandwire-remote: cannot copy a: the far end sent "Welcome\n" instead of a frame: is it a file server, and do its shell's start-up files print nothing?"#);
 }
 
 #[test]

@@ -86,7 +86,13 @@ fn a_link_from_an_earlier_copy_is_never_written_through() {
 fn links_out_setuid_bits_and_control_characters_are_stopped() {
     let place = Place::with(&[]);
     let names = ["a>/etc", "b>..", "c>.", "d>c/..", "e/", "e/in>../c", "e/out\x1b[2J>../..", "run"];
-    insta::assert_snapshot!(get(&place, "", &names).fails(1), @"");
+    insta::assert_snapshot!(get(&place, "", &names).fails(1), @r"
+    sandwire-remote: tree/a: it is a link that may point outside the copy, to /etc
+    sandwire-remote: tree/b: it is a link that may point outside the copy, to ..
+    sandwire-remote: tree/d: it is a link that may point outside the copy, to c/..
+    sandwire-remote: tree/e/out\u{1b}[2J: it is a link that may point outside the copy, to ../..
+    sandwire-remote: 4 not copied; the rest is
+    ");
     assert_eq!(place.names("dst"), "c e e/in run");
     assert_eq!(place.path("dst/run").metadata().unwrap().mode() & 0o7777, 0o755);
     get(&place, "--unsafe-links ", &names).ok();
@@ -97,8 +103,8 @@ fn links_out_setuid_bits_and_control_characters_are_stopped() {
 fn caps_and_excludes_hold_whatever_the_server_sends() {
     let place = Place::with(&[]);
     let names = [".git/", ".git/hook", "a", "b", "c"];
-    insta::assert_snapshot!(get(&place, "--exclude .git --max-files 1 ", &names).fails(125), @"");
+    insta::assert_snapshot!(get(&place, "--exclude .git --max-files 1 ", &names).fails(125), @"sandwire-remote: stopped at tree/b: the copy would be over its limit of 1 files");
     assert_eq!(place.names("dst"), "a");
-    insta::assert_snapshot!(get(&place, "--exclude .git --max-bytes 11 ", &names).fails(125), @"");
+    insta::assert_snapshot!(get(&place, "--exclude .git --max-bytes 11 ", &names).fails(125), @"sandwire-remote: stopped at tree/c: the copy would be over its limit of 11 bytes");
     assert_eq!(place.names("dst"), "a b");
 }

@@ -93,11 +93,13 @@ impl Client {
         &self,
         path: impl AsRef<Path>,
         request: impl FnOnce(String) -> Request,
-        pick: fn(Reply) -> Result<T, Reply>,
+        pick: fn(Reply) -> Option<T>,
     ) -> Result<T, Error> {
         let path = wire_path(path);
-        pick(self.call(request(path.clone())).await?)
-            .map_err(|other| Error::unexpected(&path, other))
+        match self.call(request(path.clone())).await? {
+            Reply::Err { kind, message } => Err(Error::File { path, kind, message }),
+            reply => pick(reply).ok_or(Error::Protocol("a reply of the wrong kind")),
+        }
     }
 
     async fn tell(
@@ -105,7 +107,7 @@ impl Client {
         path: impl AsRef<Path>,
         request: impl FnOnce(String) -> Request,
     ) -> Result<(), Error> {
-        self.ask(path, request, |reply| if reply == (Reply::Done {}) { Ok(()) } else { Err(reply) })
+        self.ask(path, request, |reply| if reply == (Reply::Done {}) { Some(()) } else { None })
             .await
     }
 
@@ -114,7 +116,7 @@ impl Client {
         self.ask(
             path,
             |path| Request::Stat { path },
-            |reply| if let Reply::Stat { entry } = reply { Ok(entry) } else { Err(reply) },
+            |reply| if let Reply::Stat { entry } = reply { Some(entry) } else { None },
         )
         .await
     }
@@ -166,7 +168,7 @@ impl Client {
         len: u32,
     ) -> Result<(Bytes, bool), Error> {
         let pick = |reply| {
-            if let Reply::Read { data, eof } = reply { Ok((data, eof)) } else { Err(reply) }
+            if let Reply::Read { data, eof } = reply { Some((data, eof)) } else { None }
         };
         match self.ask(path, |path| Request::Read { path, offset, len }, pick).await? {
             (data, _) if data.len() > len as usize => {
@@ -252,7 +254,7 @@ impl Client {
         self.ask(
             path,
             |path| Request::Realpath { path },
-            |reply| if let Reply::Path { path } = reply { Ok(path) } else { Err(reply) },
+            |reply| if let Reply::Path { path } = reply { Some(path) } else { None },
         )
         .await
     }
@@ -276,14 +278,13 @@ impl Client {
     /// is known from the second call on.
     pub async fn processes(&self, top: u32, filter: &str) -> Result<Processes, Error> {
         let pick =
-            |reply| if let Reply::Procs { processes } = reply { Ok(processes) } else { Err(reply) };
+            |reply| if let Reply::Procs { processes } = reply { Some(processes) } else { None };
         self.ask("/proc", |_| Request::Procs { top, filter: filter.into() }, pick).await
     }
 
     /// The processes of a guardian's `session`, or else those whose `AGENTMUX_BLOCKID` is `block_id`.
     pub async fn pane(&self, session: &str, block_id: &str) -> Result<Pane, Error> {
-        let pick =
-            |reply| if let Reply::PaneProcs { pane } = reply { Ok(pane) } else { Err(reply) };
+        let pick = |reply| if let Reply::PaneProcs { pane } = reply { Some(pane) } else { None };
         self.ask(
             "/proc",
             |_| Request::PaneProcs { block_id: block_id.into(), session: session.into() },

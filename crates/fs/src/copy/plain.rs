@@ -180,7 +180,7 @@ impl Plain {
         let mut nodes = Vec::new();
         while let Some(mut node) = walk.waiting.pop() {
             if walk.filter.skips(&node) {
-                continue;
+                node.kind = NodeKind::Excluded;
             }
             let enters = node.kind == NodeKind::Dir && walk.recursive;
             if enters {

@@ -101,7 +101,9 @@ impl<'a> Planner<'a> {
                         self.push(Step::Stop { path, reason }).await;
                         return Ok(());
                     }
-                    self.bring(new, old, &mut to).await?
+                    // What only the destination's own rules match is still brought.
+                    self.bring(new, old.filter(|old| old.kind != NodeKind::Excluded), &mut to)
+                        .await?
                 }
                 (false, None, Some(old)) if self.options.delete => {
                     self.remove(old, &mut to).await.map(|_| false)?

@@ -123,6 +123,12 @@ pub(super) fn rename(paths: &Paths, from: &str, to: &str) -> io::Result<()> {
         {
             fs::rename(&*from, &*to)
         }
+        Err(Errno::INVAL)
+            if moved.is_dir()
+                && to.with_file_name(".").canonicalize()?.starts_with(from.canonicalize()?) =>
+        {
+            Err(invalid("a directory cannot move into itself"))
+        }
         // NFS knows no such flag, but a link never replaces either.
         Err(Errno::INVAL) if !moved.is_dir() => {
             fs::hard_link(&*from, &*to).and_then(|()| fs::remove_file(&*from))

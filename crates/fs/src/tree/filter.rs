@@ -64,7 +64,8 @@ impl Filter {
         };
         let mut innermost_first = self.rules.iter().rev();
         !node.path.is_empty()
-            && (verdict(&self.exclude, &node.path) == Some(true)
+            && (node.kind == NodeKind::Excluded
+                || verdict(&self.exclude, &node.path) == Some(true)
                 || innermost_first
                     .find_map(|(prefix, _, rules)| verdict(rules, &node.path[prefix.len()..]))
                     == Some(true))

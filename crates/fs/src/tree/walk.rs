@@ -63,7 +63,7 @@ impl Walk {
             stat => stat.map(|stat| describe(&mut node, &stat)).map_err(io::Error::from),
         };
         if self.filter.skips(&node) {
-            return None;
+            return Some(Node { path: node.path, kind: NodeKind::Excluded, ..Node::default() });
         }
         let looked_into = described.and_then(|()| match node.kind {
             NodeKind::Link => {
