@@ -1,8 +1,14 @@
+use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
 
+use futures::StreamExt;
+use sandwire_cli::terminal::{self, RawMode};
 use sandwire_cli::{EnvArgs, code};
-use sandwire_exec::{Command, Error, StartFailure};
+use sandwire_exec::{Child, Command, Error, ExitStatus, Signal, Size, StartFailure};
 use sandwire_transport::stdio;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::NAME;
 use crate::target::Target;
@@ -11,10 +17,22 @@ use crate::target::Target;
 pub(crate) struct Args {
     /// The program and its arguments; no shell sees them
     #[arg(required = true, trailing_var_arg = true)]
-    argv: Vec<String>,
+    argv: Vec<OsString>,
 
     #[command(flatten)]
     env: EnvArgs,
+
+    /// Run it in this directory
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+
+    /// End it and its descendants after this long, and exit with 124
+    #[arg(long, value_name = "DURATION", value_parser = sandwire_cli::duration)]
+    timeout: Option<Duration>,
+
+    /// Run it on a terminal
+    #[arg(long, short)]
+    tty: bool,
 
     /// Ask the agent for no extension
     #[arg(long)]
@@ -24,13 +42,86 @@ pub(crate) struct Args {
     target: Target,
 }
 
+/// What this process hears.
+#[derive(Clone, Copy)]
+enum Heard {
+    /// With its number here.
+    Signal(Signal, u8),
+    Resize,
+}
+
+fn listen() -> io::Result<impl futures::Stream<Item = Heard> + Unpin> {
+    let passed_on = [
+        (SignalKind::hangup(), Signal::Hup),
+        (SignalKind::interrupt(), Signal::Int),
+        (SignalKind::quit(), Signal::Quit),
+        (SignalKind::user_defined1(), Signal::Usr1),
+        (SignalKind::user_defined2(), Signal::Usr2),
+        (SignalKind::terminate(), Signal::Term),
+    ];
+    let kinds =
+        passed_on.map(|(kind, name)| (kind, Heard::Signal(name, kind.as_raw_value() as u8)));
+    // Under nohup, a hang-up is nobody's business.
+    let kinds = kinds
+        .into_iter()
+        .filter(|(kind, _)| *kind != SignalKind::hangup() || !stdio::ignores_hangups());
+    let streams =
+        kinds.chain([(SignalKind::window_change(), Heard::Resize)]).map(|(kind, heard)| {
+            let mut signals = signal(kind)?;
+            Ok(futures::stream::poll_fn(move |cx| signals.poll_recv(cx).map(|_| Some(heard))))
+        });
+    Ok(futures::stream::select_all(streams.collect::<io::Result<Vec<_>>>()?))
+}
+
+fn size() -> Size {
+    let (rows, cols) = terminal::size().unwrap_or((24, 80));
+    Size { rows, cols }
+}
+
 impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
+        let connector = self.target.connector()?;
         let mut command = Command::new(&self.argv[0]);
-        command.args(&self.argv[1..]).envs(self.env.variables()?);
-        let agent = self.target.connector()?.agent().await?;
-        match command.run(agent, stdio::stdin()?, stdio::stdout()?, stdio::stderr()?).await {
-            Ok(status) => Ok(status.process_code()),
+        command
+            .args(&self.argv[1..])
+            .silence(self.target.silence)
+            .login_wait(connector.login_wait());
+        if self.tty {
+            command.tty(size()).env("TERM", std::env::var_os("TERM").unwrap_or("xterm".into()));
+        }
+        command.envs(self.env.variables()?);
+        self.cwd.map(|directory| command.cwd(directory));
+        self.timeout.map(|timeout| command.timeout(timeout));
+        self.plain.then(|| command.plain());
+        connector.user_name().map(|user| command.user(user));
+
+        let mut heard = listen()?;
+        let start = async {
+            let agent = connector.agent().await?;
+            anyhow::Ok(
+                command.spawn_on(agent, stdio::stdin()?, stdio::stdout()?, stdio::stderr()?).await,
+            )
+        };
+        let mut start = std::pin::pin!(start);
+        let started = loop {
+            tokio::select! {
+                started = &mut start => break started?,
+                next = heard.next() => if let Some(Heard::Signal(_, number)) = next {
+                    return Ok(128 + number);
+                },
+            }
+        };
+        let ended = match started {
+            Ok(child) => accompany(child, self.tty, heard).await?,
+            Err(error) => Err(error),
+        };
+        match ended {
+            Ok(status) => {
+                if status == ExitStatus::TimedOut {
+                    sandwire_cli::warn(NAME, "the command timed out");
+                }
+                Ok(status.process_code())
+            }
             Err(Error::Local { cause, .. }) if cause.kind() == io::ErrorKind::BrokenPipe => {
                 Ok(code::BROKEN_PIPE)
             }
@@ -39,9 +130,45 @@ impl Args {
                 Ok(match failure {
                     StartFailure::NotFound => code::NOT_FOUND,
                     StartFailure::CannotRun => code::CANNOT_RUN,
+                    _ => code::FAILED,
                 })
             }
             Err(error) => Err(error.into()),
         }
     }
+}
+
+/// Passes signals and resizes on until the command ends.
+async fn accompany(
+    child: Child,
+    tty: bool,
+    mut heard: impl futures::Stream<Item = Heard> + Unpin,
+) -> io::Result<Result<ExitStatus, Error>> {
+    let (control, raw_mode) = (child.control(), if tty { RawMode::enter()? } else { None });
+    let resize = || tty.then(|| control.resize(size()));
+    resize();
+    let mut wait = std::pin::pin!(child.wait());
+    let ended = loop {
+        match tokio::select! { ended = &mut wait => Err(ended), Some(heard) = heard.next() => Ok(heard) }
+        {
+            Ok(Heard::Resize) => drop(resize()),
+            // A shell on a terminal ignores TERM, and would keep this one raw. Leaving ends it.
+            Ok(Heard::Signal(name, number))
+                if (tty && matches!(name, Signal::Term | Signal::Hup))
+                    || control.signal(name).is_err() =>
+            {
+                break Ok(ExitStatus::Signal(number));
+            }
+            Ok(Heard::Signal(..)) => {}
+            Err(ended) => break ended,
+        }
+    };
+    // A full-screen program that was cut off has not tidied up.
+    if raw_mode.is_some()
+        && !matches!(ended, Ok(ExitStatus::Code(_)))
+        && io::IsTerminal::is_terminal(&io::stdout())
+    {
+        _ = sandwire_cli::print(format_args!("{}\r", terminal::RESET));
+    }
+    Ok(ended)
 }

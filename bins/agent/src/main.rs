@@ -1,6 +1,8 @@
 //! `sandwire-agent`: runs commands in a sandbox, from inside (`serve`) and from outside (the rest).
 
 mod exec;
+mod forward;
+mod info;
 mod reseed;
 #[cfg(target_os = "linux")]
 mod serve;
@@ -21,6 +23,10 @@ enum Cli {
     /// Run a command in the sandbox, with this process's stdio, and exit with its status
     #[command(visible_alias = "client")]
     Exec(exec::Args),
+    /// Let ports on this machine's loopback reach ports on the sandbox's, and print their addresses
+    Forward(forward::Args),
+    /// Print the agent's version and capabilities, once it is ready
+    Info(info::Args),
     /// Give a virtual machine that was cloned from a snapshot randomness of its own
     Reseed(reseed::Args),
 }
@@ -30,6 +36,8 @@ fn main() {
         #[cfg(target_os = "linux")]
         Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
         Cli::Exec(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
+        Cli::Forward(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
+        Cli::Info(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
         Cli::Reseed(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
     }
 }

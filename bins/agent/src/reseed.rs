@@ -11,6 +11,10 @@ pub(crate) struct Args {
     #[arg(long)]
     machine_id: bool,
 
+    /// Also set its clock to this machine's
+    #[arg(long)]
+    set_clock: bool,
+
     #[command(flatten)]
     target: Target,
 }
@@ -19,8 +23,15 @@ impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
         let mut entropy = vec![0; ENTROPY_BYTES];
         getrandom::fill(&mut entropy)?;
-        let request = Reseed { entropy: entropy.into(), regen_machine_id: self.machine_id };
-        sandwire_exec::reseed(self.target.connector()?.agent().await?, request).await?;
+        let agent = self.target.connector()?.agent().await?;
+        // Only now, since the machine may have taken long to answer.
+        let now = std::time::SystemTime::UNIX_EPOCH.elapsed()?.as_micros().try_into()?;
+        let request = Reseed {
+            entropy: entropy.into(),
+            regen_machine_id: self.machine_id,
+            clock_us: self.set_clock.then_some(now),
+        };
+        sandwire_exec::reseed(agent, request).await?;
         Ok(0)
     }
 }

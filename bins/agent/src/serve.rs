@@ -38,10 +38,7 @@ impl Args {
         if self.listen == [ListenAddress::Stdio] {
             // Away from the client's terminal, where a command that opened it would be stopped.
             _ = rustix::process::setsid();
-            tokio::select! {
-                () = server.serve_once(stdio::stream()?) => {}
-                () = stop => {}
-            }
+            server.serve_once_until(stdio::stream()?, stop).await;
             return Ok(0);
         }
 
@@ -50,6 +47,7 @@ impl Args {
         let server = server.machine(Machine::this());
         let serve = async |address| {
             tokio::select! {
+                biased;
                 listener = bind(address) => server.clone().serve(listener?, stop.clone()).await,
                 () = stop.clone() => {}
             }

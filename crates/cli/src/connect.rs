@@ -17,6 +17,11 @@ pub struct ConnectArgs {
     )]
     pub connect: Option<Address>,
 
+    /// As whom the agent runs it: USER[:GROUP], by name or number
+    #[allow(rustdoc::broken_intra_doc_links)]
+    #[arg(long, env = "SANDWIRE_USER")]
+    user: Option<String>,
+
     /// The far-end binary, if it is not on PATH there
     #[arg(long, value_name = "PATH")]
     far_bin: Option<String>,
@@ -45,6 +50,9 @@ impl ConnectArgs {
         }
         if let Some(timeout) = self.connect_timeout {
             connector = connector.timeout(timeout);
+        }
+        if let Some(user) = self.user {
+            connector = connector.user(user);
         }
         Ok(connector)
     }

@@ -1,14 +1,17 @@
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::Context;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 
 /// The flags that set a command's environment.
 #[derive(Debug, Clone, clap::Args)]
 pub struct EnvArgs {
     /// Set a variable; wins over --env-file
-    #[arg(long, short, value_name = "K=V", value_parser = assignment)]
-    env: Vec<(String, String)>,
+    #[arg(long, short, value_name = "K=V", value_parser = OsStringValueParser::new().try_map(assignment))]
+    env: Vec<(OsString, OsString)>,
 
     /// Set the variables of a file of K=V lines; nothing in it is expanded
     #[arg(long, value_name = "FILE")]
@@ -34,25 +37,32 @@ enum Mistake {
 
 impl EnvArgs {
     /// The variables, later ones winning.
-    pub fn variables(self) -> anyhow::Result<BTreeMap<String, String>> {
+    pub fn variables(self) -> anyhow::Result<BTreeMap<OsString, OsString>> {
         let mut variables = BTreeMap::new();
         for path in &self.env_file {
             let text = crate::read_text(path)?;
             let parsed = parse_file(&text).map_err(|(line, mistake)| {
                 anyhow::Error::new(mistake).context(format!("line {line}"))
             });
-            variables.extend(parsed.with_context(|| path.display().to_string())?);
+            let parsed = parsed.with_context(|| path.display().to_string())?;
+            variables.extend(parsed.into_iter().map(|(name, value)| (name.into(), value.into())));
         }
         variables.extend(self.env);
         Ok(variables)
     }
 }
 
-fn assignment(text: &str) -> Result<(String, String), Mistake> {
-    match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
-        _ => Err(Mistake::NoAssignment),
-    }
+fn assignment(text: OsString) -> Result<(OsString, OsString), Mistake> {
+    let at = text
+        .as_bytes()
+        .iter()
+        .position(|&byte| byte == b'=')
+        .filter(|&at| at > 0)
+        .ok_or(Mistake::NoAssignment)?;
+    Ok((
+        OsStr::from_bytes(&text.as_bytes()[..at]).into(),
+        OsStr::from_bytes(&text.as_bytes()[at + 1..]).into(),
+    ))
 }
 
 /// The dotenv libraries expand `$NAME` from this machine's environment, which would corrupt

@@ -32,12 +32,13 @@ pub struct Connector {
     address: Address,
     far_bin: Option<String>,
     timeout: Option<Duration>,
+    user: Option<String>,
 }
 
 impl Connector {
     /// A connector for `address`. Nothing is opened yet.
     pub fn new(address: Address) -> Self {
-        Self { address, far_bin: None, timeout: None }
+        Self { address, far_bin: None, timeout: None, user: None }
     }
 
     /// Where the far-end binary is, if not on `PATH`.
@@ -49,6 +50,16 @@ impl Connector {
     /// `hvsock:`, and no wait for `agent:unix:`. Other addresses never wait.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// As whom an agent starts the far end: `USER[:GROUP]`. Other addresses then fail.
+    pub fn user(self, user: impl Into<String>) -> Self {
+        Self { user: Some(user.into()), ..self }
+    }
+
+    /// That user, if one is set.
+    pub fn user_name(&self) -> Option<&str> {
+        self.user.as_deref()
     }
 
     /// Whether a far-end binary has been named.
@@ -100,10 +111,12 @@ impl Connector {
         let opened = match &self.address {
             Address::Vsock { .. } | Address::Hvsock { .. } | Address::AgentUnix(_) => {
                 let mut command = sandwire_exec::Command::new(self.far_program(far_end));
-                command.args(far_end.arguments.iter().copied());
+                command.args(far_end.arguments);
+                self.user.as_ref().map(|user| command.user(user));
                 tunnel::open(self.agent().await?, command, self.far_program(far_end).into())
                     .map_err(Cause::from)
             }
+            _ if self.user.is_some() => Err(Cause::NoAgent),
             _ => self.dial(far_end, Duration::ZERO).await,
         };
         opened.map_err(|cause| Error { address: self.address.clone(), cause })
@@ -117,7 +130,7 @@ impl Connector {
     async fn dial(&self, far_end: &FarEnd<'_>, remaining: Duration) -> Result<Stream, Cause> {
         let argv = [&[self.far_program(far_end)], far_end.arguments].concat();
         match &self.address {
-            Address::Local => through(&[], &argv),
+            Address::Local => start(command(&[], &argv)),
             Address::Ssh(destination) => through_ssh(destination, &argv),
             Address::Command(prefix) => through(prefix, &argv),
             #[cfg(target_os = "linux")]
@@ -135,12 +148,22 @@ impl Connector {
     }
 }
 
-fn through(prefix: &[String], argv: &[&str]) -> Result<Stream, Cause> {
+fn command(prefix: &[String], argv: &[&str]) -> Command {
     let mut words = prefix.iter().map(String::as_str).chain(argv.iter().copied());
-    let program = words.next().unwrap_or_default();
-    let mut command = Command::new(program);
+    let mut command = Command::new(words.next().unwrap_or_default());
     command.args(words);
-    carrier::spawn(command).map_err(|cause| Cause::Carrier(program.to_owned(), cause))
+    command
+}
+
+fn start(command: Command) -> Result<Stream, Cause> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    carrier::spawn(command).map_err(|cause| Cause::Carrier(program, cause))
+}
+
+fn through(prefix: &[String], argv: &[&str]) -> Result<Stream, Cause> {
+    let mut command = command(prefix, argv);
+    carrier::shield(&mut command);
+    start(command)
 }
 
 fn through_ssh(destination: &str, argv: &[&str]) -> Result<Stream, Cause> {

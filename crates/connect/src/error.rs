@@ -20,6 +20,8 @@ pub(crate) enum Cause {
     Hvsock(#[from] hvsock::Error),
     #[error("cannot run `{}`: {}", Printable(.0), os_reason(.1))]
     Carrier(String, io::Error),
+    #[error("only an agent can change the user, and this address has none")]
+    NoAgent,
 }
 
 impl Cause {
@@ -37,7 +39,7 @@ impl Cause {
                 ) || error.raw_os_error() == Some(rustix::io::Errno::NODEV.raw_os_error())
             }
             Self::Hvsock(hvsock::Error::Closed | hvsock::Error::Silent) => true,
-            Self::Hvsock(hvsock::Error::Unexpected(_)) | Self::Carrier(..) => false,
+            Self::Hvsock(hvsock::Error::Unexpected(_)) | Self::Carrier(..) | Self::NoAgent => false,
         }
     }
 }

@@ -15,7 +15,7 @@ pub(crate) fn open(agent: Stream, command: Command, program: String) -> io::Resu
         let ((stdin, stdout, _), (stderr, complaints)) = (far.split(), tokio::io::duplex(4096));
         let (_never, stop) = oneshot::channel::<()>();
         let (ended, stderr) = tokio::join!(
-            command.run(agent, stdin, stdout, stderr),
+            command.run(agent, stdin, stdout, sandwire_transport::Writer::new(stderr)),
             carrier::last_words(complaints, stop)
         );
         let (code, stderr) = match ended {

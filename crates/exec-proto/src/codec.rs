@@ -71,6 +71,8 @@ pub struct Decoder {
     lines: Lines,
     /// Payloads are cut from this buffer, which is used again once they are dropped.
     scratch: BytesMut,
+    /// What is left of a raw payload.
+    raw: Option<(Channel, usize)>,
 }
 
 /// Why a stream cannot be read any further.
@@ -102,7 +104,7 @@ impl DecodeError {
 
 impl Default for Decoder {
     fn default() -> Self {
-        Self { lines: Lines::new(MAX_LINE_BYTES), scratch: BytesMut::new() }
+        Self { lines: Lines::new(MAX_LINE_BYTES), scratch: BytesMut::new(), raw: None }
     }
 }
 
@@ -114,12 +116,36 @@ impl Decoder {
 
     /// Takes the next frame off `input`. `None` asks for more bytes.
     pub fn decode(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, DecodeError> {
+        if let Some((channel, remaining)) = self.raw {
+            let payload = input.split_to(remaining.min(input.len())).freeze();
+            self.skip_raw(payload.len());
+            return Ok((!payload.is_empty()).then(|| Frame::data(channel, payload)));
+        }
         self.lines.split(input)?.map(|line| self.parse(line)).transpose()
     }
 
     /// Like [`decode`](Self::decode) once the stream has ended: the last line needs no newline.
     pub fn decode_eof(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, DecodeError> {
-        self.lines.split_last(input)?.map(|line| self.parse(line)).transpose()
+        match self.raw {
+            Some(_) if input.is_empty() => {
+                Err(io::Error::from(io::ErrorKind::UnexpectedEof).into())
+            }
+            Some(_) => self.decode(input),
+            None => self.lines.split_last(input)?.map(|line| self.parse(line)).transpose(),
+        }
+    }
+
+    /// How much of a raw payload comes next, for a caller that moves it by other means.
+    pub fn raw_remaining(&self) -> Option<(Channel, usize)> {
+        self.raw
+    }
+
+    /// The caller has itself taken `len` bytes of a raw payload off the stream.
+    pub fn skip_raw(&mut self, len: usize) {
+        self.raw = self
+            .raw
+            .filter(|&(_, remaining)| remaining > len)
+            .map(|(channel, remaining)| (channel, remaining - len));
     }
 
     /// Frees the payload buffer, for those who keep many idle connections.
@@ -132,8 +158,10 @@ impl Decoder {
             return Ok(Frame::data(channel, payload));
         }
         let frame = Frame::from(RawFrame::parse(&line)?);
-        if matches!(frame, Frame::Reseed(_)) {
-            line.zeroize();
+        match frame {
+            Frame::Reseed(_) => line.zeroize(),
+            Frame::Raw { channel, len: len @ 1.. } => self.raw = Some((channel, len as usize)),
+            _ => {}
         }
         Ok(frame)
     }

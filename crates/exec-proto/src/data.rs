@@ -4,7 +4,10 @@ use bytes::{Bytes, BytesMut};
 use sandwire_framing::base64;
 
 /// One of a command's three streams.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, strum::Display, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Channel {
     /// Standard input.

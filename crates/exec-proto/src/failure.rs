@@ -12,12 +12,18 @@ pub enum Failure {
 }
 
 /// Why a program did not start.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum StartFailure {
     /// There is no such program.
     NotFound,
     /// The program is there, but the kernel or the agent will not run it.
     CannotRun,
+    /// The directory cannot be entered.
+    Cwd,
+    /// There is no such user, or the agent may not act as that one.
+    User,
 }
 
 impl Failure {
@@ -25,7 +31,9 @@ impl Failure {
     pub fn of(message: &str) -> Self {
         const NOT_FOUND: [&str; 3] =
             ["executable file not found in $PATH", "no such file or directory", "no command"];
-        const REFUSED: [&str; 6] = [
+        const REFUSED: [&str; 8] = [
+            "hello: ",
+            "forward: connect ",
             "expected first frame type ",
             "exec: argv is empty",
             "exec: open ",

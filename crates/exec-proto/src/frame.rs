@@ -1,10 +1,16 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
-use crate::{Channel, RawFrame};
+use crate::extension::{Capabilities, Ending, Forward, Hello, Options, Signal, Size};
+use crate::raw::is_default;
+use crate::{Channel, RawFrame, StartFailure};
 
-/// One message, with the fields that its type gives a meaning.
+/// One message, with the fields that its type gives a meaning. Those marked as sandwire's are for
+/// peers that have asked for them; see [`extension`](crate::extension).
 #[derive(Debug, Clone, PartialEq, Eq, strum::EnumDiscriminants)]
 #[strum_discriminants(
     name(FrameType),
@@ -26,6 +32,8 @@ pub enum Frame {
     Started {
         /// Its process id in the sandbox.
         pid: i64,
+        /// sandwire's: which of the client's `wants` hold from here on.
+        granted: Capabilities,
     },
     /// Bytes from the command's stdout.
     Stdout(Bytes),
@@ -35,13 +43,39 @@ pub enum Frame {
     Exit {
         /// Its exit code, or -1 for death by a signal.
         code: i64,
+        /// sandwire's.
+        ending: Ending,
     },
     /// The session has failed. Terminal.
     Error {
         /// Why; [`Failure::of`](crate::Failure::of) sorts these texts.
         message: String,
+        /// sandwire's: why the program did not start.
+        start_failure: Option<StartFailure>,
     },
-    /// A type that this version does not know. Peers skip it.
+    /// sandwire's: the version and the capabilities.
+    Hello(Hello),
+    /// sandwire's: a client's first frame for a TCP port.
+    Forward(Box<Forward>),
+    /// sandwire's: a signal for the command's process group.
+    Signal(Signal),
+    /// sandwire's: a new size for the command's terminal.
+    Resize(Size),
+    /// sandwire's: how many bytes of stdin the command has taken, in all.
+    Credit(u64),
+    /// sandwire's: this end is alive.
+    Ping,
+    /// sandwire's: a forwarded port will send no more.
+    StdoutClose,
+    /// sandwire's: `len` unencoded bytes follow this line. A [`Decoder`](crate::Decoder) gives them
+    /// as ordinary data frames.
+    Raw {
+        /// Whose they are.
+        channel: Channel,
+        /// How many.
+        len: u32,
+    },
+    /// A type that this version does not know, or one with a `sandwire` field that it cannot read.
     Unknown(Box<RawFrame>),
 }
 
@@ -52,6 +86,8 @@ pub struct Exec {
     pub argv: Vec<String>,
     /// Variables laid over the agent's own environment.
     pub env: BTreeMap<String, String>,
+    /// sandwire's.
+    pub options: Box<Options>,
 }
 
 /// What a `reseed` frame asks for.
@@ -61,6 +97,8 @@ pub struct Reseed {
     pub entropy: Bytes,
     /// Whether to replace `/etc/machine-id` too.
     pub regen_machine_id: bool,
+    /// sandwire's: the time to set, in microseconds since 1970.
+    pub clock_us: Option<u64>,
 }
 
 impl Frame {
@@ -71,6 +109,21 @@ impl Frame {
             Channel::Stdout => Self::Stdout(bytes),
             Channel::Stderr => Self::Stderr(bytes),
         }
+    }
+
+    /// A plain `started`.
+    pub fn started(pid: i64) -> Self {
+        Self::Started { pid, granted: Capabilities::default() }
+    }
+
+    /// A plain `exit`.
+    pub fn exit(code: i64) -> Self {
+        Self::Exit { code, ending: Ending::default() }
+    }
+
+    /// A plain `error`.
+    pub fn error(message: impl Into<String>) -> Self {
+        Self::Error { message: message.into(), start_failure: None }
     }
 
     /// The value of `type` on the wire.
@@ -87,22 +140,67 @@ impl Frame {
     }
 }
 
+fn read<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    T::deserialize(value).ok()
+}
+
+/// A plain frame has no `sandwire` field, and an absent part of it is the default.
+fn read_or_default<T: DeserializeOwned + Default>(value: &Value) -> Option<T> {
+    read::<Option<T>>(value).map(Option::unwrap_or_default)
+}
+
+/// `null`, which is left out, unless it says something.
+fn part<T: Serialize + Default + PartialEq>(name: &str, value: T) -> Value {
+    if is_default(&value) {
+        Value::Null
+    } else if name.is_empty() {
+        json!(value)
+    } else {
+        json!({ name: value })
+    }
+}
+
 impl From<RawFrame> for Frame {
-    fn from(raw: RawFrame) -> Self {
-        match raw.type_name.parse().unwrap_or(FrameType::Unknown) {
-            FrameType::Exec => Self::Exec(Exec { argv: raw.argv, env: raw.env }),
-            FrameType::Reseed => {
-                Self::Reseed(Reseed { entropy: raw.data, regen_machine_id: raw.regen_machine_id })
+    fn from(mut raw: RawFrame) -> Self {
+        use std::mem::take;
+        let more = &raw.sandwire;
+        let known = match raw.type_name.parse().unwrap_or(FrameType::Unknown) {
+            FrameType::Exec => read_or_default(more).map(|options| {
+                Self::Exec(Exec { argv: take(&mut raw.argv), env: take(&mut raw.env), options })
+            }),
+            FrameType::Reseed => read(&more["clock_us"]).map(|clock_us| {
+                Self::Reseed(Reseed {
+                    entropy: take(&mut raw.data),
+                    regen_machine_id: raw.regen_machine_id,
+                    clock_us,
+                })
+            }),
+            FrameType::Stdin => Some(Self::Stdin(take(&mut raw.data))),
+            FrameType::StdinClose => Some(Self::StdinClose),
+            FrameType::Started => read_or_default(&more["granted"])
+                .map(|granted| Self::Started { pid: raw.pid, granted }),
+            FrameType::Stdout => Some(Self::Stdout(take(&mut raw.data))),
+            FrameType::Stderr => Some(Self::Stderr(take(&mut raw.data))),
+            FrameType::Exit => {
+                read_or_default(more).map(|ending| Self::Exit { code: raw.exit_code, ending })
             }
-            FrameType::Stdin => Self::Stdin(raw.data),
-            FrameType::StdinClose => Self::StdinClose,
-            FrameType::Started => Self::Started { pid: raw.pid },
-            FrameType::Stdout => Self::Stdout(raw.data),
-            FrameType::Stderr => Self::Stderr(raw.data),
-            FrameType::Exit => Self::Exit { code: raw.exit_code },
-            FrameType::Error => Self::Error { message: raw.message },
-            FrameType::Unknown => Self::Unknown(Box::new(raw)),
-        }
+            FrameType::Error => Some(Self::Error {
+                message: take(&mut raw.message),
+                start_failure: read(&more["start_failure"]),
+            }),
+            FrameType::Hello => read(more).map(Self::Hello),
+            FrameType::Forward => read(more).map(Self::Forward),
+            FrameType::Signal => read(&more["name"]).map(Self::Signal),
+            FrameType::Resize => read(more).map(Self::Resize),
+            FrameType::Credit => read(&more["taken"]).map(Self::Credit),
+            FrameType::Ping => more.is_object().then_some(Self::Ping),
+            FrameType::StdoutClose => more.is_object().then_some(Self::StdoutClose),
+            FrameType::Raw => read(&more["channel"])
+                .zip(read(&more["len"]))
+                .map(|(channel, len)| Self::Raw { channel, len }),
+            FrameType::Unknown => None,
+        };
+        known.unwrap_or_else(|| Self::Unknown(Box::new(raw)))
     }
 }
 
@@ -110,15 +208,35 @@ impl From<Frame> for RawFrame {
     fn from(frame: Frame) -> Self {
         let bare = Self { type_name: frame.type_name().to_owned(), ..Self::default() };
         match frame {
-            Frame::Exec(Exec { argv, env }) => Self { argv, env, ..bare },
-            Frame::Reseed(Reseed { entropy, regen_machine_id }) => {
-                Self { data: entropy, regen_machine_id, ..bare }
+            Frame::Exec(Exec { argv, env, options }) => {
+                Self { argv, env, sandwire: part("", options), ..bare }
             }
+            Frame::Reseed(Reseed { entropy, regen_machine_id, clock_us }) => Self {
+                data: entropy,
+                regen_machine_id,
+                sandwire: part("clock_us", clock_us),
+                ..bare
+            },
             Frame::Stdin(data) | Frame::Stdout(data) | Frame::Stderr(data) => Self { data, ..bare },
             Frame::StdinClose => bare,
-            Frame::Started { pid } => Self { pid, ..bare },
-            Frame::Exit { code } => Self { exit_code: code, ..bare },
-            Frame::Error { message } => Self { message, ..bare },
+            Frame::Started { pid, granted } => {
+                Self { pid, sandwire: part("granted", granted), ..bare }
+            }
+            Frame::Exit { code, ending } => {
+                Self { exit_code: code, sandwire: part("", ending), ..bare }
+            }
+            Frame::Error { message, start_failure } => {
+                Self { message, sandwire: part("start_failure", start_failure), ..bare }
+            }
+            Frame::Hello(hello) => Self { sandwire: json!(hello), ..bare },
+            Frame::Forward(forward) => Self { sandwire: json!(forward), ..bare },
+            Frame::Signal(name) => Self { sandwire: json!({ "name": name }), ..bare },
+            Frame::Resize(size) => Self { sandwire: json!(size), ..bare },
+            Frame::Credit(taken) => Self { sandwire: json!({ "taken": taken }), ..bare },
+            Frame::Ping | Frame::StdoutClose => Self { sandwire: json!({}), ..bare },
+            Frame::Raw { channel, len } => {
+                Self { sandwire: json!({ "channel": channel, "len": len }), ..bare }
+            }
             Frame::Unknown(raw) => *raw,
         }
     }

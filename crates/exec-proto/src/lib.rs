@@ -20,6 +20,7 @@
 
 mod codec;
 mod data;
+pub mod extension;
 mod failure;
 mod frame;
 mod raw;

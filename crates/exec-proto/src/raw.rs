@@ -38,6 +38,9 @@ pub struct RawFrame {
     /// `regen_machine_id`.
     #[serde(skip_serializing_if = "is_default")]
     pub regen_machine_id: bool,
+    /// `sandwire`, the field of all [extensions](crate::extension); `null` if absent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sandwire: serde_json::Value,
 }
 
 impl RawFrame {
@@ -97,6 +100,7 @@ impl<'de> Visitor<'de> for Fields {
                 "exit_code" => frame.exit_code = nullable(&mut map)?,
                 "message" => frame.message = nullable(&mut map)?,
                 "regen_machine_id" => frame.regen_machine_id = nullable(&mut map)?,
+                "sandwire" => frame.sandwire = map.next_value()?,
                 _ => drop(map.next_value::<serde::de::IgnoredAny>()?),
             }
         }

@@ -31,14 +31,14 @@ fn frame() -> impl Strategy<Value = Frame> {
     prop_oneof![
         data_frame(),
         (vec(text(), 0..4), btree_map(text(), text(), 0..4))
-            .prop_map(|(argv, env)| Frame::Exec(Exec { argv, env })),
+            .prop_map(|(argv, env)| Frame::Exec(Exec { argv, env, ..Exec::default() })),
         (payload(), any::<bool>()).prop_map(|(entropy, regen_machine_id)| {
-            Frame::Reseed(Reseed { entropy, regen_machine_id })
+            Frame::Reseed(Reseed { entropy, regen_machine_id, clock_us: None })
         }),
         Just(Frame::StdinClose),
-        any::<i64>().prop_map(|pid| Frame::Started { pid }),
-        any::<i64>().prop_map(|code| Frame::Exit { code }),
-        text().prop_map(|message| Frame::Error { message }),
+        any::<i64>().prop_map(Frame::started),
+        any::<i64>().prop_map(Frame::exit),
+        text().prop_map(Frame::error),
     ]
 }
 
@@ -85,6 +85,20 @@ proptest! {
     }
 
     #[test]
+    fn a_raw_payload_is_data_whatever_it_holds(payload in payload(), piece in 1..200usize) {
+        let header = Frame::Raw { channel: Channel::Stderr, len: payload.len() as u32 };
+        let wire = [&encode(&header)[..], &payload, &encode(&Frame::Ping)].concat();
+        let (mut decoder, mut input, mut data, mut others) = (Decoder::new(), BytesMut::new(), Vec::new(), Vec::new());
+        for piece in wire.chunks(piece) {
+            input.extend_from_slice(piece);
+            while let Some(frame) = decoder.decode(&mut input).unwrap() {
+                if let Frame::Stderr(bytes) = frame { data.extend(bytes) } else { others.push(frame) }
+            }
+        }
+        prop_assert_eq!((&data[..], others), (&payload[..], vec![header, Frame::Ping]));
+    }
+
+    #[test]
     fn noise_is_refused(noise in vec(any::<u8>(), 0..100)) {
         let line = [b"#", &noise[..]].concat();
         prop_assert!(decode(&line).is_err());
@@ -93,14 +107,14 @@ proptest! {
 
 #[test]
 fn strings_are_escaped_as_go_does() {
-    let message = "\"\\\u{8}\t\n\u{c}\r\u{1f}<>&\u{2028}\u{2029}/'é😀".into();
-    let wire = encode(&Frame::Error { message });
+    let message = "\"\\\u{8}\t\n\u{c}\r\u{1f}<>&\u{2028}\u{2029}/'é😀";
+    let wire = encode(&Frame::error(message));
     insta::assert_snapshot!(str::from_utf8(&wire).unwrap(), @r#"{"type":"error","message":"\"\\\b\t\n\f\r\u001f\u003c\u003e\u0026\u2028\u2029/'é😀"}"#);
 }
 
 #[test]
 fn nothing_follows_a_terminal_frame() {
-    for terminal in [Frame::Exit { code: 0 }, Frame::Error { message: "m".into() }] {
+    for terminal in [Frame::exit(0), Frame::error("m")] {
         let (mut encoder, mut wire) = (Encoder::new(), BytesMut::new());
         encoder.encode(&terminal, &mut wire).unwrap();
         let refusal = encoder.encode(&Frame::StdinClose, &mut wire).unwrap_err();
@@ -129,7 +143,7 @@ fn a_line_may_reach_the_limit_but_not_pass_it() {
 #[test]
 fn deep_nesting_in_an_unknown_field_needs_no_stack() {
     let line = format!(r#"{{"type":"exit","x":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
-    assert_eq!(decode(line.as_bytes()).unwrap(), Some(Frame::Exit { code: 0 }));
+    assert_eq!(decode(line.as_bytes()).unwrap(), Some(Frame::exit(0)));
 }
 
 #[test]

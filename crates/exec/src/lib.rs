@@ -27,7 +27,10 @@ mod client;
 mod server;
 mod wire;
 
-pub use client::{Child, Command, Error, ExitStatus, Output, reseed};
+pub use client::{
+    Child, Command, Control, Error, ExitStatus, Output, SILENCE, forward, info, reseed,
+};
+pub use sandwire_exec_proto::extension::{Capability, Hello, Signal, Size};
 pub use sandwire_exec_proto::{Channel, DEFAULT_PORT, Reseed, StartFailure};
 #[cfg(target_os = "linux")]
 pub use server::Server;

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::time::SystemTime;
 
 use sandwire_exec::{Error, Reseed, Server};
 use sandwire_machine::{Kernel, Machine};
@@ -20,6 +21,13 @@ const DBUS_ID: &str = "var/lib/dbus/machine-id";
 struct Recording;
 
 impl Kernel for Recording {
+    fn set_clock(&self, now: SystemTime) -> io::Result<()> {
+        Err(io::Error::other(format!(
+            "asked for {:?}",
+            now.duration_since(SystemTime::UNIX_EPOCH).unwrap()
+        )))
+    }
+
     fn add_entropy(&self, mut urandom: &File, request: &[u8]) -> io::Result<()> {
         urandom.write_all(request)
     }
@@ -32,6 +40,10 @@ impl Kernel for Recording {
 struct Refusing;
 
 impl Kernel for Refusing {
+    fn set_clock(&self, _: SystemTime) -> io::Result<()> {
+        Err(io::ErrorKind::PermissionDenied.into())
+    }
+
     fn add_entropy(&self, _: &File, _: &[u8]) -> io::Result<()> {
         Err(io::ErrorKind::PermissionDenied.into())
     }
@@ -51,11 +63,19 @@ fn root_with(files: &[&str]) -> TempDir {
 }
 
 async fn reseed(machine: Machine, origin: Origin, entropy: Vec<u8>) -> Result<(), Error> {
+    send(
+        machine,
+        origin,
+        Reseed { entropy: entropy.into(), regen_machine_id: true, clock_us: None },
+    )
+    .await
+}
+
+async fn send(machine: Machine, origin: Origin, request: Reseed) -> Result<(), Error> {
     let (near, far) = UnixStream::pair().unwrap();
     tokio::spawn(
         Server::new().machine(machine).serve_once(Stream::socket(far.into(), origin).unwrap()),
     );
-    let request = Reseed { entropy: entropy.into(), regen_machine_id: true };
     sandwire_exec::reseed(Stream::socket(near.into(), origin).unwrap(), request).await
 }
 
@@ -103,4 +123,13 @@ async fn only_vsock_may_reseed() {
         assert!(refusal.to_string().ends_with("only for a client on vsock"));
     }
     assert_eq!((read(&root, "dev/urandom"), read(&root, SEED)), (b"old".into(), b"old".into()));
+}
+
+#[tokio::test]
+async fn the_clock_is_set_to_what_the_client_says() {
+    let root = root_with(&["dev/urandom"]);
+    let request = Reseed { clock_us: Some(1_500_000), ..Reseed::default() };
+    let noted =
+        send(Machine::new(root.path(), Recording), Origin::Vsock, request).await.unwrap_err();
+    assert_eq!(noted.to_string(), "agent: reseed: set clock: asked for 1.5s");
 }

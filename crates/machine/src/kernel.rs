@@ -5,6 +5,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::time::SystemTime;
 
 /// The kernel's side of a [`Machine`](crate::Machine), which tests replace.
 pub trait Kernel: Send + Sync {
@@ -13,11 +14,22 @@ pub trait Kernel: Send + Sync {
 
     /// `RNDRESEEDCRNG` on `urandom`.
     fn reseed_crng(&self, urandom: &File) -> io::Result<()>;
+
+    /// Sets the wall clock.
+    fn set_clock(&self, now: SystemTime) -> io::Result<()>;
 }
 
 pub(crate) struct Linux;
 
 impl Kernel for Linux {
+    fn set_clock(&self, now: SystemTime) -> io::Result<()> {
+        let now = now.duration_since(SystemTime::UNIX_EPOCH).map_err(io::Error::other)?;
+        Ok(rustix::time::clock_settime(
+            rustix::time::ClockId::Realtime,
+            now.try_into().map_err(io::Error::other)?,
+        )?)
+    }
+
     fn add_entropy(&self, urandom: &File, request: &[u8]) -> io::Result<()> {
         const RNDADDENTROPY: libc::Ioctl = libc::_IOW::<[libc::c_int; 2]>(b'R' as u32, 0x03);
         // SAFETY: the kernel only reads, as many bytes as the request's header names.

@@ -33,6 +33,8 @@ enum Step {
     RemoveSeed,
     #[strum(to_string = "regen machine id")]
     MachineId,
+    #[strum(to_string = "set clock")]
+    Clock,
 }
 
 impl fmt::Display for ReseedError {
@@ -53,9 +55,15 @@ impl Machine {
         Self { root: root.into(), kernel: Box::new(kernel) }
     }
 
-    /// Parts this machine's randomness, and its id if asked, from its clones'. Every step is tried.
-    pub fn reseed(&self, entropy: &[u8], regen_machine_id: bool) -> Result<(), ReseedError> {
-        let mut steps = Vec::new();
+    /// Parts this machine's randomness, and its id if asked, from its clones', and sets its `clock`
+    /// if given. Every step is tried.
+    pub fn reseed(
+        &self,
+        entropy: &[u8],
+        regen_machine_id: bool,
+        clock: Option<std::time::SystemTime>,
+    ) -> Result<(), ReseedError> {
+        let mut steps = Vec::from_iter(clock.map(|now| (Step::Clock, self.kernel.set_clock(now))));
         match File::options().write(true).open(self.root.join("dev/urandom")) {
             Ok(urandom) => {
                 if !entropy.is_empty() {

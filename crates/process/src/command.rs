@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::launch::{Launch, Leader};
-use crate::{Child, reaper};
+use crate::{Child, User, reaper};
 
 /// The `PATH` of a process that has none, as PID 1 has not.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -27,6 +27,7 @@ pub struct Command {
     leader: Leader,
     cwd: Option<PathBuf>,
     program: Option<PathBuf>,
+    user: Option<User>,
 }
 
 /// Why a program did not start.
@@ -52,6 +53,9 @@ pub enum SpawnError {
         /// What the kernel said.
         cause: io::Error,
     },
+    /// The child cannot become that user.
+    #[error("cannot change user: {0}")]
+    User(io::Error),
     /// The directory cannot be entered.
     #[error("cannot enter {}: {cause}", .path.display())]
     Cwd {
@@ -78,6 +82,7 @@ impl Command {
             leader: Leader::Group,
             cwd: None,
             program: None,
+            user: None,
         };
         command.envs(std::env::vars_os()).env("PATH", search_path);
         command
@@ -116,6 +121,22 @@ impl Command {
         self
     }
 
+    /// Runs the child as `user`, with the variables that a login would set for that.
+    pub fn user(&mut self, user: &User) -> &mut Self {
+        // Only root may set groups, even to those that it has.
+        let is_us = (user.uid, user.gid)
+            == (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+        self.user = (!is_us || user.uid == 0).then(|| user.clone());
+        if !is_us {
+            // They name this user's directories.
+            self.env.retain(|name, _| !name.starts_with(b"XDG_"));
+        }
+        self.env("HOME", &user.home)
+            .env("SHELL", &user.shell)
+            .env("USER", &user.name)
+            .env("LOGNAME", &user.name)
+    }
+
     /// Runs the file at `path`, and leaves `argv[0]` a mere name.
     pub fn program(&mut self, path: impl Into<PathBuf>) -> &mut Self {
         self.program = Some(path.into());
@@ -136,6 +157,14 @@ impl Command {
             env: env.collect::<Result<_, _>>().map_err(|_| SpawnError::NulInEnv)?,
             stdio,
             leader: self.leader,
+            identity: self.user.as_ref().map(|user| {
+                use rustix::process::{Gid, Uid};
+                (
+                    Uid::from_raw(user.uid),
+                    Gid::from_raw(user.gid),
+                    user.groups.iter().copied().map(Gid::from_raw).collect(),
+                )
+            }),
             cwd: cwd.transpose().map_err(invalid)?,
         };
         let (process, pidfd) = reaper::register(|| launch.start())?;

@@ -17,7 +17,7 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use rustix::io::Errno;
-use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
+use rustix::process::{Gid, Pid, Resource, Rlimit, Uid, WaitOptions};
 
 use crate::SpawnError;
 
@@ -52,6 +52,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) stdio: [BorrowedFd<'a>; 3],
     pub(crate) leader: Leader,
     pub(crate) cwd: Option<CString>,
+    /// The user, the primary group, and all groups.
+    pub(crate) identity: Option<(Uid, Gid, Vec<Gid>)>,
 }
 
 /// What parent and child share.
@@ -64,6 +66,7 @@ struct Shared<'a> {
 
 enum Failure {
     Setup(Errno),
+    User(Errno),
     Cwd(Errno),
     Exec(Errno),
 }
@@ -89,6 +92,7 @@ impl Launch<'_> {
         let path = |path: &CStr| OsStr::from_bytes(path.to_bytes()).into();
         Err(match failure {
             Failure::Setup(errno) => SpawnError::System(errno.into()),
+            Failure::User(errno) => SpawnError::User(errno.into()),
             Failure::Cwd(errno) => SpawnError::Cwd {
                 path: path(self.cwd.as_deref().unwrap_or_default()),
                 cause: errno.into(),
@@ -145,6 +149,13 @@ fn become_program(shared: &Shared) -> Result<Infallible, Failure> {
             rustix::process::setsid()?;
             rustix::process::ioctl_tiocsctty(launch.stdio[1])?;
         }
+    }
+    // These change the calling thread alone, which is all of the child.
+    if let Some((uid, gid, groups)) = &launch.identity {
+        rustix::thread::set_thread_groups(groups)
+            .and_then(|()| rustix::thread::set_thread_res_gid(*gid, *gid, *gid))
+            .and_then(|()| rustix::thread::set_thread_res_uid(*uid, *uid, *uid))
+            .map_err(Failure::User)?;
     }
     if let Some(cwd) = &launch.cwd {
         rustix::process::chdir(cwd.as_c_str()).map_err(Failure::Cwd)?;

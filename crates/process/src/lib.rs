@@ -9,9 +9,11 @@ mod launch;
 pub mod pty;
 mod reaper;
 pub mod tree;
+mod user;
 
 pub use child::Child;
 pub use command::{Command, DEFAULT_PATH, SpawnError};
 pub use launch::{Leader, raise_descriptor_limit};
 pub use reaper::{adopt_orphans, reap_orphans};
 pub use rustix::process::Signal;
+pub use user::User;

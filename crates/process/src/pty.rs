@@ -39,3 +39,8 @@ pub fn resize(terminal: impl AsFd, rows: u16, cols: u16) -> io::Result<()> {
     let size = Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 };
     Ok(rustix::termios::tcsetwinsize(terminal, size)?)
 }
+
+/// The process group in the foreground of the terminal of `master`.
+pub fn foreground(master: impl AsFd) -> Option<u32> {
+    rustix::termios::tcgetpgrp(master).ok().map(|group| group.as_raw_pid().unsigned_abs())
+}

@@ -1,6 +1,7 @@
 //! Ending whole families of processes, found through `/proc`.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
@@ -56,12 +57,32 @@ pub fn signal_group(group: u32, signal: Signal) {
     }
 }
 
+/// Every process, as of some moment from now on. Reading them all is slow, so callers that ask at
+/// the same time, as when a host drops a thousand connections, share one reading.
+async fn table() -> Arc<[Member]> {
+    static LATEST: Mutex<Option<(std::time::Instant, Arc<[Member]>)>> = Mutex::new(None);
+    let asked = std::time::Instant::now();
+    tokio::task::yield_now().await;
+    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    latest.take_if(|(read, _)| *read < asked);
+    let read = || {
+        let (began, entries) =
+            (std::time::Instant::now(), std::fs::read_dir("/proc").into_iter().flatten().flatten());
+        (
+            began,
+            entries
+                .filter_map(|entry| Member::read(entry.file_name().to_str()?.parse().ok()?))
+                .collect(),
+        )
+    };
+    latest.get_or_insert_with(read).1.clone()
+}
+
 /// The processes that `is_root` picks, and all that descend from them.
-pub fn find(is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all = entries.filter_map(|entry| Member::read(entry.file_name().to_str()?.parse().ok()?));
+async fn find(is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
+    let all = table().await;
     let (mut family, mut children) = (Vec::new(), HashMap::<u32, Vec<Member>>::new());
-    for member in all.filter(|member| member.pid != std::process::id()) {
+    for member in all.iter().copied().filter(|member| member.pid != std::process::id()) {
         if is_root(&member) {
             family.push(member)
         } else {
@@ -76,12 +97,13 @@ pub fn find(is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
     family
 }
 
-/// Sends `signals` to what [`find`] finds, and after a second kills what is left of it. Returns once
+/// Sends `signals` to the processes that `is_root` picks and their descendants, and after a
+/// second kills what is left of them. Returns once
 /// all are gone, or another second has shown that some cannot die.
 ///
 /// A process that has been found once stays a target even when its parent dies.
 pub async fn end(signals: &[Signal], is_root: impl Fn(&Member) -> bool) {
-    let mut family = find(&is_root);
+    let mut family = find(&is_root).await;
     for member in &family {
         // One that is stopped would not act on the others.
         signals.iter().chain([&Signal::CONT]).for_each(|&signal| member.signal(signal));
@@ -96,7 +118,7 @@ pub async fn end(signals: &[Signal], is_root: impl Fn(&Member) -> bool) {
         if overdue || family.is_empty() {
             // They may have started others meanwhile.
             let known: HashSet<_> = family.iter().map(|member| member.pid).collect();
-            family = find(|member| known.contains(&member.pid) || is_root(member));
+            family = find(|member| known.contains(&member.pid) || is_root(member)).await;
             family.iter().for_each(|member| member.signal(Signal::KILL));
         }
     }

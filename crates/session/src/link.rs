@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use sandwire_session_proto::frame;
-use sandwire_transport::{Buffer, Stream};
+use sandwire_transport::{Buffer, Stream, unless_silent};
 use serde::Serialize;
 
 pub(crate) struct Link {
@@ -54,8 +54,7 @@ impl Link {
                 }
                 return Ok(Some(body));
             }
-            let filled = tokio::time::timeout(silence, self.input.fill(&mut self.stream)).await;
-            if filled.map_err(|_| silent(silence))?? == 0 {
+            if unless_silent(silence, self.input.fill(&mut self.stream)).await? == 0 {
                 return Ok(None);
             }
         }

@@ -28,6 +28,21 @@ pub struct Failed {
     pub stderr: String,
 }
 
+/// Makes `command` deaf to Ctrl-C and Ctrl-\, which a terminal sends to it as well as to us. They
+/// can then be passed on through it. It stays in the foreground, where it may ask for a password.
+#[allow(unsafe_code)]
+pub fn shield(command: &mut Command) {
+    let ignore = || {
+        for signal in [libc::SIGINT, libc::SIGQUIT] {
+            // SAFETY: ignoring a signal runs no code of ours.
+            unsafe { libc::signal(signal, libc::SIG_IGN) };
+        }
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, ignore) };
+}
+
 /// Starts `command`, whose stdin and stdout become the stream. Dropping the stream sends it
 /// `SIGTERM`, since it may not be reading and so not see the end of its input.
 pub fn spawn(mut command: Command) -> io::Result<Stream> {

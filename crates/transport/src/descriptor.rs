@@ -13,6 +13,8 @@ use tokio::io::{Interest, ReadBuf};
 /// One transfer of this size shows a bulk flow, which larger kernel buffers speed up.
 const BULK_BYTES: usize = 32 << 10;
 
+pub(crate) const KERNEL_BUFFER_BYTES: usize = 512 << 10;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// Asked not to block in each call, so it may be shared with other processes.
@@ -26,6 +28,7 @@ pub(crate) struct Descriptor {
     fd: AsyncFd<OwnedFd>,
     kind: Kind,
     widened: AtomicBool,
+    nonblocking: std::sync::OnceLock<bool>,
     /// A new descriptor is tried at once, which saves a turn of the event loop.
     fresh_for_read: AtomicBool,
     fresh_for_write: AtomicBool,
@@ -37,6 +40,7 @@ impl Descriptor {
             fd: register(fd, interest)?,
             kind,
             widened: false.into(),
+            nonblocking: std::sync::OnceLock::new(),
             fresh_for_read: (kind == Kind::Socket).into(),
             fresh_for_write: true.into(),
         })
@@ -99,9 +103,39 @@ impl Descriptor {
         }
     }
 
+    /// Calls `splice` once this end is ready to be read, or else written.
+    pub(crate) fn poll_splice(
+        &self,
+        cx: &mut Context,
+        reading: bool,
+        splice: impl Fn() -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        // `splice` has no flag that keeps a socket from blocking.
+        if !*self.nonblocking.get_or_init(|| {
+            rustix::fs::fcntl_getfl(self).is_ok_and(|it| it.contains(rustix::fs::OFlags::NONBLOCK))
+        }) {
+            return Poll::Ready(Err(io::ErrorKind::Unsupported.into()));
+        }
+        self.widen_for(BULK_BYTES);
+        loop {
+            let mut ready = ready!(if reading {
+                self.fd.poll_read_ready(cx)
+            } else {
+                self.fd.poll_write_ready(cx)
+            })?;
+            if let Ok(result) = ready.try_io(|_| splice()) {
+                return Poll::Ready(result);
+            }
+        }
+    }
+
+    /// Resolves when a write may go through.
+    pub(crate) async fn writable(&self) {
+        _ = self.fd.writable().await;
+    }
+
     /// Only on demand, because the kernel rations each user's pipe memory.
     fn widen_for(&self, len: usize) {
-        const KERNEL_BUFFER_BYTES: usize = 512 << 10;
         if len < BULK_BYTES || self.widened.swap(true, Relaxed) {
             return;
         }

@@ -26,6 +26,38 @@ impl<T: ?Sized> Half<T> {
         Ok(Self::Descriptor(Arc::new(Descriptor::new(fd, Kind::Pipe, interest)?)))
     }
 
+    pub(crate) fn poll_splice_to(
+        &mut self,
+        cx: &mut Context,
+        pipe: impl AsFd,
+        most: usize,
+    ) -> Poll<io::Result<usize>> {
+        match self {
+            Self::Descriptor(from) => from.poll_splice(cx, true, || splice(&*from, &pipe, most)),
+            Self::File(from) => tokio::task::coop::poll_proceed(cx).map(|turn| {
+                turn.made_progress();
+                splice(from, pipe, most)
+            }),
+            Self::Boxed(_) => Poll::Ready(Err(io::ErrorKind::Unsupported.into())),
+        }
+    }
+
+    pub(crate) fn poll_splice_from(
+        &mut self,
+        cx: &mut Context,
+        pipe: impl AsFd,
+        len: usize,
+    ) -> Poll<io::Result<usize>> {
+        match self {
+            Self::Descriptor(to) => to.poll_splice(cx, false, || splice(&pipe, &*to, len)),
+            // Unlike a write, it does not lock the offset that other processes may share.
+            Self::File(to) if to.metadata().is_ok_and(|file| !file.is_file()) => {
+                Poll::Ready(splice(pipe, to, len))
+            }
+            _ => Poll::Ready(Err(io::ErrorKind::Unsupported.into())),
+        }
+    }
+
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         match self {
             Self::Descriptor(descriptor) => Some(descriptor.as_fd()),
@@ -33,6 +65,17 @@ impl<T: ?Sized> Half<T> {
             Self::Boxed(_) => None,
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+fn splice(from: impl AsFd, to: impl AsFd, most: usize) -> io::Result<usize> {
+    let most = most.min(crate::descriptor::KERNEL_BUFFER_BYTES);
+    Ok(rustix::pipe::splice(from, None, to, None, most, rustix::pipe::SpliceFlags::NONBLOCK)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn splice(_: impl AsFd, _: impl AsFd, _: usize) -> io::Result<usize> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// The receiving half of a [`Stream`](crate::Stream), or a pipe to read.
@@ -67,6 +110,11 @@ impl Reader {
 
     /// How many bytes wait in the kernel.
     pub fn waiting(&self) -> io::Result<usize> {
+        // A terminal passes on its pending output when it is polled.
+        if let Some(fd) = self.descriptor() {
+            let mut polled = [rustix::event::PollFd::new(&fd, rustix::event::PollFlags::IN)];
+            rustix::event::poll(&mut polled, Some(&Default::default()))?;
+        }
         let waiting = self.descriptor().map(rustix::io::ioctl_fionread).transpose()?;
         Ok(waiting.unwrap_or(0) as usize)
     }
@@ -124,6 +172,14 @@ impl Writer {
     /// The descriptor, if there is one.
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.0.descriptor()
+    }
+
+    /// Resolves when a write that had to wait is worth trying again.
+    pub async fn ready(&mut self) {
+        match &self.0 {
+            Half::Descriptor(descriptor) => descriptor.clone().writable().await,
+            Half::File(_) | Half::Boxed(_) => tokio::task::yield_now().await,
+        }
     }
 }
 

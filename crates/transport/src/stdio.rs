@@ -45,6 +45,17 @@ pub fn stream() -> io::Result<Stream> {
     Ok(Stream::join(reader, stdout()?).watching(watched))
 }
 
+/// Whether this process was started with `SIGHUP` ignored, as by `nohup`.
+#[allow(unsafe_code)]
+pub fn ignores_hangups() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only fills it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 fn output(fd: BorrowedFd) -> io::Result<Writer> {
     Ok(match inherit(fd, Interest::WRITABLE)? {
         Inherited::Direct(half) => Writer(half),

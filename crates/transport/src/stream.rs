@@ -58,9 +58,16 @@ impl Stream {
         })
     }
 
+    /// Takes over a TCP connection, and has it send small writes at once.
+    pub fn tcp(socket: tokio::net::TcpStream) -> io::Result<Self> {
+        socket.set_nodelay(true)?;
+        Self::socket(socket.into_std()?.into(), Origin::Other)
+    }
+
     /// Two streams that are connected to each other.
     pub fn pair() -> io::Result<(Self, Self)> {
         let (a, b) = std::os::unix::net::UnixStream::pair()?;
+        a.set_nonblocking(true).and(b.set_nonblocking(true))?;
         Ok((Self::socket(a.into(), Origin::Unix)?, Self::socket(b.into(), Origin::Unix)?))
     }
 

@@ -122,7 +122,9 @@ mod listen {
 
         /// The next connection, or `None` if it came from another user.
         pub(crate) async fn accept(&self) -> io::Result<Option<Stream>> {
-            let accept = |socket: &_| Ok(rustix::net::accept_with(socket, SocketFlags::CLOEXEC)?);
+            let accept = |socket: &_| {
+                Ok(rustix::net::accept_with(socket, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?)
+            };
             let socket = self.socket.async_io(Interest::READABLE, accept).await?;
             let uid = rustix::net::sockopt::socket_peercred(&socket)?.uid;
             if uid != rustix::process::geteuid() {

@@ -12,10 +12,10 @@ use sandwire_exec_proto::{CHUNK_BYTES, Decoder, Encoder, Frame};
 use sandwire_testkit::{Daemon, eventually, noise, process};
 use tempfile::TempDir;
 
-use crate::binary;
 use crate::measure::{Target, bare_spawn, race, row, runtime, speed_row, succeed, time_row};
+use crate::{binary, interactive};
 
-const BULK_BYTES: usize = 1 << 30;
+pub(crate) const BULK_BYTES: usize = 1 << 30;
 
 pub(crate) fn run() -> Result<()> {
     let dir = TempDir::new()?;
@@ -25,7 +25,7 @@ pub(crate) fn run() -> Result<()> {
     codec()
 }
 
-struct Agent {
+pub(crate) struct Agent {
     daemon: Daemon,
     socket: PathBuf,
 }
@@ -38,13 +38,17 @@ impl Agent {
         Self { daemon: Daemon::listening(&mut serve), socket }
     }
 
-    fn connector(&self) -> Connector {
+    pub(crate) fn address(&self) -> String {
+        self.connector().address().to_string()
+    }
+
+    pub(crate) fn connector(&self) -> Connector {
         Connector::new(Address::Unix(self.socket.clone()))
     }
 
-    fn exec(&self, arguments: &[&str]) -> Command {
+    pub(crate) fn exec(&self, arguments: &[&str]) -> Command {
         let mut exec = Command::new(binary("sandwire-agent"));
-        exec.args(["exec", "--connect", &self.connector().address().to_string()]).args(arguments);
+        exec.args(["exec", "--connect", &self.address()]).args(arguments);
         exec.stdin(Stdio::null()).stdout(Stdio::null());
         exec
     }
@@ -73,30 +77,42 @@ fn bulk(dir: &Path) -> Result<()> {
     std::fs::write(dir.join("sink"), "exec cat >/dev/null\n")?;
     let agent = Agent::start(dir);
     let _relays = [socat_server(dir, "out", "cat data"), socat_server(dir, "in", "sh sink")];
-    let there_and_back = agent
-        .exec(&["--plain", "cat"])
-        .stdin(File::open(&data)?)
-        .stdout(Stdio::piped())
-        .output()?;
-    ensure!(there_and_back.stdout == noise(BULK_BYTES), "the data came back changed");
-    drop(there_and_back);
-
-    let [plain, socat] = race(
+    for flag in ["--plain", "--"] {
+        let there_and_back =
+            agent.exec(&[flag, "cat"]).stdin(File::open(&data)?).stdout(Stdio::piped()).output()?;
+        ensure!(there_and_back.stdout == noise(BULK_BYTES), "the data came back changed");
+    }
+    let stdout = |flag| succeed(&mut agent.exec(&[flag, "cat", "data"]));
+    let stdin = |flag| succeed(agent.exec(&[flag, "sh", "sink"]).stdin(File::open(&data)?));
+    let down = race(
         5,
-        [&mut || succeed(&mut agent.exec(&["--plain", "cat", "data"])), &mut || {
+        [&mut || stdout("--plain"), &mut || stdout("--"), &mut || {
             succeed(&mut socat_client(dir, "UNIX-CONNECT:out", "-"))
         }],
     )?;
-    speed_row("stdout, plain frames", BULK_BYTES, plain, ("socat", socat), Target::AtLeast(0.6));
-    let [plain, socat] = race(
+    let up = race(
         5,
-        [
-            &mut || succeed(agent.exec(&["--plain", "sh", "sink"]).stdin(File::open(&data)?)),
-            &mut || succeed(socat_client(dir, "-", "UNIX-CONNECT:in").stdin(File::open(&data)?)),
-        ],
+        [&mut || stdin("--plain"), &mut || stdin("--"), &mut || {
+            succeed(socat_client(dir, "-", "UNIX-CONNECT:in").stdin(File::open(&data)?))
+        }],
     )?;
-    speed_row("stdin, plain frames", BULK_BYTES, plain, ("socat", socat), Target::AtLeast(0.6));
-    Ok(())
+    for (stream, [plain, raw, socat]) in [("stdout", down), ("stdin", up)] {
+        speed_row(
+            &format!("{stream}, plain frames"),
+            BULK_BYTES,
+            plain,
+            ("socat", socat),
+            Target::AtLeast(0.6),
+        );
+        speed_row(
+            &format!("{stream}, raw payloads"),
+            BULK_BYTES,
+            raw,
+            ("socat", socat),
+            Target::AtLeast(1.4),
+        );
+    }
+    interactive::forward(&agent, dir)
 }
 
 fn latency(dir: &Path) -> Result<()> {
@@ -110,10 +126,8 @@ fn latency(dir: &Path) -> Result<()> {
     };
     let [library, bare] = race(2000, [&mut call, &mut bare_spawn])?;
     time_row("`true`, connect to exit frame", library, ("bare spawn", bare), Target::AtMost(1.35));
-    let [whole, bare] =
-        race(1000, [&mut || succeed(&mut agent.exec(&["/usr/bin/true"])), &mut bare_spawn])?;
-    time_row("`true`, the whole `exec` process", whole, ("bare spawn", bare), Target::None);
-    Ok(())
+    interactive::whole_process(&agent, dir)?;
+    interactive::echo(&agent)
 }
 
 fn memory(dir: &Path) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod exec;
 mod files;
+mod interactive;
 mod measure;
 mod session;
 

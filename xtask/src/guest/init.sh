@@ -11,4 +11,7 @@ umount /proc
 
 for module in /modules/*; do insmod "$module"; done
 chmod 1777 /tmp
+echo 'ci:x:1000:1000::/home/ci:/bin/sh' >/etc/passwd
+printf 'ci:x:1000:\nstaff:x:50:ci\n' >/etc/group
+install -d -o 1000 -g 1000 /home/ci
 exec env -i /bin/sandwire-agent serve --port 1024

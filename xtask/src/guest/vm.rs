@@ -58,6 +58,13 @@ impl Vm {
         self.host("sandwire-agent").args(["exec", "sh", "-c", script]).run()
     }
 
+    /// Stops the whole machine while `meanwhile` runs.
+    pub(super) fn while_frozen<T>(&self, meanwhile: impl FnOnce() -> T) {
+        process::signal(self.qemu.id(), process::Signal::STOP);
+        meanwhile();
+        process::signal(self.qemu.id(), process::Signal::CONT);
+    }
+
     pub(super) fn console(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(self.dir.path().join("console")).unwrap_or_default())
             .into()

@@ -12,6 +12,7 @@ fn run(agent: &Agent, argv: &[&str], env: &[(&str, &str)]) -> Ending {
     wire.send(&Frame::Exec(Exec {
         argv: argv.iter().map(ToString::to_string).collect(),
         env: env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        ..Exec::default()
     }));
     wire.finish()
 }
@@ -59,7 +60,7 @@ fn arguments_arrive_as_given() {
 
 #[test]
 fn death_by_any_signal_is_minus_one() {
-    assert_eq!(Agent::start().sh("kill -TERM $$").0.finish().last, Frame::Exit { code: -1 });
+    assert_eq!(Agent::start().sh("kill -TERM $$").0.finish().last, Frame::exit(-1));
 }
 
 #[test]

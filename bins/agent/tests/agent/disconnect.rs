@@ -93,7 +93,7 @@ fn orphans_are_reaped() {
     eventually("the agent adopts it", || process::children(agent.daemon.id()) == [orphan]);
     for code in 0..200 {
         let ending = agent.sh(&format!("sleep 0.1 >/dev/null 2>&1 & exit {code}")).0.finish();
-        assert_eq!(ending.last, Frame::Exit { code });
+        assert_eq!(ending.last, Frame::exit(code));
     }
     process::signal(orphan, Signal::KILL);
     agent.assert_unharmed();

@@ -7,5 +7,8 @@ mod bad_input;
 mod child;
 mod command_line;
 mod disconnect;
+mod extensions;
+mod forward;
 mod output;
 mod support;
+mod terminal;

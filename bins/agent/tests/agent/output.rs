@@ -84,7 +84,7 @@ fn a_descendant_that_holds_the_pipes_delays_the_exit_but_lives() {
         .map(|job| agent.sh(&format!("{job} & echo $!; exit 3")).0);
     for mut wire in wires {
         let descendant = wire.pid();
-        assert_eq!(wire.finish().last, Frame::Exit { code: 3 });
+        assert_eq!(wire.finish().last, Frame::exit(3));
         assert!(process::is_running(descendant));
         process::signal(descendant, Signal::KILL);
     }
@@ -95,7 +95,7 @@ fn a_descendant_that_holds_the_pipes_delays_the_exit_but_lives() {
 fn a_descendant_that_floods_cannot_put_off_the_exit() {
     let agent = Agent::start();
     let ending = agent.sh("(while :; do echo flood; done) & echo $! >&2").0.finish();
-    assert_eq!(ending.last, Frame::Exit { code: 0 });
+    assert_eq!(ending.last, Frame::exit(0));
     process::signal(str::from_utf8(&ending.stderr).unwrap().trim().parse().unwrap(), Signal::KILL);
 }
 

@@ -75,7 +75,7 @@ impl Agent {
         let mut wire = self.connect();
         wire.exec(&["sh", "-c", script]);
         match wire.next() {
-            Some(Frame::Started { pid }) => (wire, pid as u32),
+            Some(Frame::Started { pid, .. }) => (wire, pid as u32),
             other => panic!("expected started, got {other:?}"),
         }
     }
@@ -101,14 +101,14 @@ pub(crate) struct Ending {
 impl Ending {
     #[track_caller]
     pub(crate) fn ok(self) -> String {
-        assert_eq!(self.last, Frame::Exit { code: 0 });
+        assert_eq!(self.last, Frame::exit(0));
         String::from_utf8(self.stdout).unwrap()
     }
 
     #[track_caller]
     pub(crate) fn error(self) -> String {
         match self.last {
-            Frame::Error { message } => message,
+            Frame::Error { message, .. } => message,
             other => panic!("expected an error, got {other:?}"),
         }
     }

@@ -2,12 +2,14 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use sandwire_exec_proto::Frame;
+use sandwire_exec_proto::extension::{Capability, Signal, Size};
 use sandwire_transport::{Reader, Writer};
 use tokio::io::{AsyncWrite, DuplexStream, duplex};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Error, ExitStatus, Session};
+use super::{Error, ExitStatus, Session, Stdio};
 
 /// How much of each stream waits here, beyond what the connection holds.
 const STREAM_BYTES: usize = 256 << 10;
@@ -25,36 +27,87 @@ pub struct Child {
     /// Its standard error.
     pub stderr: Option<Reader>,
     id: Option<u32>,
+    control: Control,
     session: AbortOnDropHandle<Result<ExitStatus, Error>>,
 }
 
+/// Signals a running command and resizes its terminal. Both overtake stdin that is backed up.
+#[derive(Debug, Clone)]
+pub struct Control(Option<mpsc::UnboundedSender<Frame>>);
+
+impl Control {
+    /// Signals the command's process group. It fails only if the agent cannot do that.
+    pub fn signal(&self, signal: Signal) -> Result<(), Error> {
+        self.send(Frame::Signal(signal))
+    }
+
+    /// Resizes the command's terminal, if it has one.
+    pub fn resize(&self, size: Size) -> Result<(), Error> {
+        self.send(Frame::Resize(size))
+    }
+
+    fn send(&self, frame: Frame) -> Result<(), Error> {
+        _ = self.0.as_ref().ok_or(Error::Unsupported(Capability::Signals))?.send(frame);
+        Ok(())
+    }
+}
+
 impl Child {
-    pub(super) async fn start(session: Session) -> Result<Self, Error> {
-        let [stdin, stdout, stderr] = [(); 3].map(|()| duplex(STREAM_BYTES));
-        let (announce, started) = oneshot::channel();
-        let (conclude, concluded) = watch::channel(None);
-        let session = tokio::spawn(async move {
-            let (stdout, stderr) = (Optional(stdout.1), Optional(stderr.1));
-            let ended =
-                session.run(Some(stdin.1), stdout, stderr, |id| _ = announce.send(id)).await;
-            conclude.send_replace(Some(ended.as_ref().map(drop).map_err(ToString::to_string)));
+    /// `conclude` sees how the session has ended.
+    pub(super) async fn start(
+        session: Session,
+        stdio: Stdio,
+        conclude: impl FnOnce(&Result<ExitStatus, Error>) + Send + 'static,
+    ) -> Result<Self, Error> {
+        let ((announce, started), (control, controls)) =
+            (oneshot::channel(), mpsc::unbounded_channel());
+        let session = AbortOnDropHandle::new(tokio::spawn(async move {
+            let ended = session
+                .run(stdio, Some(controls), |id, terms| _ = announce.send((id, terms)))
+                .await;
+            conclude(&ended);
             ended
-        });
-        let output = |stream| Reader::new(stream).with_epilogue(verdict(concluded.clone()));
-        let mut child = Self {
-            stdin: Some(Writer::new(stdin.0)),
-            stdout: Some(output(stdout.0)),
-            stderr: Some(output(stderr.0)),
+        }));
+        let child = Self {
+            stdin: None,
+            stdout: None,
+            stderr: None,
             id: None,
-            session: AbortOnDropHandle::new(session),
+            control: Control(None),
+            session,
         };
         match started.await {
-            Ok(id) => {
-                child.id = id;
-                Ok(child)
+            Ok((id, terms)) => {
+                Ok(Self { id, control: Control(terms.signals.then_some(control)), ..child })
             }
             Err(_) => Err(child.wait().await.err().unwrap_or(Error::Lost(None))),
         }
+    }
+
+    pub(super) async fn with_streams(session: Session) -> Result<Self, Error> {
+        let [stdin, stdout, stderr] = [(); 3].map(|()| duplex(STREAM_BYTES));
+        let stdio = Stdio {
+            stdin: Some(Reader::new(stdin.1)),
+            stdout: Writer::new(Optional(stdout.1)),
+            stderr: Writer::new(Optional(stderr.1)),
+        };
+        let (conclude, concluded) = watch::channel(None);
+        let conclude = move |ended: &Result<_, Error>| {
+            _ = conclude.send(Some(ended.as_ref().map(drop).map_err(ToString::to_string)))
+        };
+        let child = Self::start(session, stdio, conclude).await?;
+        let output = |stream| Some(Reader::new(stream).with_epilogue(verdict(concluded.clone())));
+        Ok(Self {
+            stdin: Some(Writer::new(stdin.0)),
+            stdout: output(stdout.0),
+            stderr: output(stderr.0),
+            ..child
+        })
+    }
+
+    /// A handle for signals and resizes, which can be used while the command is awaited.
+    pub fn control(&self) -> Control {
+        self.control.clone()
     }
 
     /// Its process id in the sandbox, if the agent gave it.

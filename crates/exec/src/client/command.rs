@@ -1,20 +1,36 @@
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
+use sandwire_exec_proto::extension::{Binary, Capability, Options, Size};
 use sandwire_exec_proto::{Exec, Frame};
-use sandwire_transport::Stream;
-use tokio::io::{AsyncRead, AsyncWrite};
+use sandwire_transport::{Reader, Stream, Writer};
+use tokio::io::AsyncWrite;
 
-use super::{Child, Error, ExitStatus, Session};
+use super::session::{Session, Stdio, wishes};
+use super::{Child, Error, ExitStatus, SILENCE};
 
 /// A command to run through an agent. No shell sees it.
 ///
+/// A directory, a user, a timeout, a terminal, and text that is not UTF-8 need sandwire's agent.
+/// Against any other, nothing runs.
+///
 /// Each way of running it takes a connection of its own. Dropping the future, or the [`Child`],
-/// closes that connection, and the agent then kills the command's process group.
+/// closes that connection, and the agent then ends the command and its descendants.
 #[derive(Debug, Clone)]
 pub struct Command {
-    exec: Exec,
+    argv: Vec<OsString>,
+    env: BTreeMap<OsString, OsString>,
+    options: Options,
+    plain: bool,
+    silence: Duration,
+    login_wait: Duration,
     output_limit: usize,
 }
 
@@ -29,39 +45,93 @@ pub struct Output {
     pub stderr: Vec<u8>,
 }
 
+fn binary(text: &OsStr) -> Binary {
+    Binary(text.as_bytes().to_vec().into())
+}
+
 impl Command {
     /// Runs `program`, which the agent looks up in its own `PATH` unless it has a `/`.
-    pub fn new(program: impl Into<String>) -> Self {
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
         Self {
-            exec: Exec { argv: vec![program.into()], ..Exec::default() },
+            argv: vec![program.as_ref().into()],
+            env: BTreeMap::new(),
+            options: Options::default(),
+            plain: false,
+            silence: SILENCE,
+            login_wait: Duration::ZERO,
             output_limit: 64 << 20,
         }
     }
 
     /// Adds an argument.
-    pub fn arg(&mut self, argument: impl Into<String>) -> &mut Self {
+    pub fn arg(&mut self, argument: impl AsRef<OsStr>) -> &mut Self {
         self.args([argument])
     }
 
     /// Adds arguments.
-    pub fn args(&mut self, arguments: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
-        self.exec.argv.extend(arguments.into_iter().map(Into::into));
+    pub fn args(&mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Self {
+        self.argv.extend(arguments.into_iter().map(|argument| argument.as_ref().into()));
         self
     }
 
     /// Sets a variable, on top of the agent's own environment.
-    pub fn env(&mut self, name: impl Into<String>, value: impl Into<String>) -> &mut Self {
+    pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
         self.envs([(name, value)])
     }
 
     /// Sets several variables.
     pub fn envs(
         &mut self,
-        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
     ) -> &mut Self {
-        self.exec
-            .env
-            .extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self.env.extend(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.as_ref().into(), value.as_ref().into())),
+        );
+        self
+    }
+
+    /// Runs it in `directory`.
+    pub fn cwd(&mut self, directory: impl AsRef<Path>) -> &mut Self {
+        self.options.cwd = Some(binary(directory.as_ref().as_os_str()));
+        self
+    }
+
+    /// Runs it as `USER[:GROUP]`, by name or number, with that user's groups and home.
+    pub fn user(&mut self, user: impl Into<String>) -> &mut Self {
+        self.options.user = Some(user.into());
+        self
+    }
+
+    /// Has the agent end it, and its descendants, after this long.
+    pub fn timeout(&mut self, timeout: Duration) -> &mut Self {
+        self.options.timeout_ms = Some(timeout.as_millis().try_into().unwrap_or(u64::MAX));
+        self
+    }
+
+    /// Runs it on a terminal of this size. All its output is then stdout.
+    pub fn tty(&mut self, size: Size) -> &mut Self {
+        self.options.tty = Some(size);
+        self
+    }
+
+    /// Asks the agent for no extension. A command that needs one then fails.
+    pub fn plain(&mut self) -> &mut Self {
+        self.plain = true;
+        self
+    }
+
+    /// How long the link may be silent before both ends take it for lost; zero for ever. The default
+    /// is 30 s. A command that prints nothing, or a reader that is slow, is no silence.
+    pub fn silence(&mut self, silence: Duration) -> &mut Self {
+        self.silence = silence;
+        self
+    }
+
+    /// Lets the first answer take this much longer, as while a person types a password.
+    pub fn login_wait(&mut self, wait: Duration) -> &mut Self {
+        self.login_wait = wait;
         self
     }
 
@@ -74,56 +144,108 @@ impl Command {
     /// Runs the command with an empty stdin, and collects its output.
     pub async fn output(&self, stream: Stream) -> Result<Output, Error> {
         let limit = self.output_limit;
-        let [mut stdout, mut stderr] = [(); 2].map(|()| Collector { bytes: Vec::new(), limit });
-        match self
-            .open(stream)?
-            .run(None::<tokio::io::Empty>, &mut stdout, &mut stderr, |_| {})
-            .await
-        {
-            Ok(status) => Ok(Output { status, stdout: stdout.bytes, stderr: stderr.bytes }),
+        let [stdout, stderr] = [(); 2].map(|()| Collector { bytes: Arc::default(), limit });
+        let stdio = Stdio {
+            stdin: None,
+            stdout: Writer::new(stdout.clone()),
+            stderr: Writer::new(stderr.clone()),
+        };
+        match self.open(stream)?.run(stdio, None, |_, _| {}).await {
+            Ok(status) => Ok(Output { status, stdout: stdout.take(), stderr: stderr.take() }),
             Err(Error::Local { channel, .. }) => Err(Error::OutputLimit { channel, limit }),
             Err(error) => Err(error),
         }
     }
 
     /// Runs the command between the given streams. It returns when the command has ended and all its
-    /// output is written, without waiting for the end of `stdin`. This is the fastest way.
+    /// output is written, without waiting for the end of `stdin`. Between descriptors, bulk data is
+    /// never copied.
     pub async fn run(
         &self,
         stream: Stream,
-        stdin: impl AsyncRead + Unpin,
-        stdout: impl AsyncWrite + Unpin,
-        stderr: impl AsyncWrite + Unpin,
+        stdin: Reader,
+        stdout: Writer,
+        stderr: Writer,
     ) -> Result<ExitStatus, Error> {
-        self.open(stream)?.run(Some(stdin), stdout, stderr, |_| {}).await
+        self.open(stream)?.run(Stdio { stdin: Some(stdin), stdout, stderr }, None, |_, _| {}).await
     }
 
     /// Starts the command, and returns its streams once it runs.
     pub async fn spawn(&self, stream: Stream) -> Result<Child, Error> {
-        Child::start(self.open(stream)?).await
+        Child::with_streams(self.open(stream)?).await
+    }
+
+    /// Starts the command between the given streams, and returns once it runs.
+    pub async fn spawn_on(
+        &self,
+        stream: Stream,
+        stdin: Reader,
+        stdout: Writer,
+        stderr: Writer,
+    ) -> Result<Child, Error> {
+        Child::start(self.open(stream)?, Stdio { stdin: Some(stdin), stdout, stderr }, |_| {}).await
     }
 
     fn open(&self, stream: Stream) -> Result<Session, Error> {
-        Session::open(stream, Frame::Exec(self.exec.clone()))
+        let Options { wants, silence_ms, .. } =
+            if self.plain { Options::default() } else { wishes(self.silence) };
+        let mut exec = Exec {
+            options: Box::new(Options { wants, silence_ms, ..self.options.clone() }),
+            ..Exec::default()
+        };
+        match self.argv.iter().map(|word| word.to_str().map(String::from)).collect() {
+            Some(argv) => exec.argv = argv,
+            None => exec.options.argv = self.argv.iter().map(|word| binary(word)).collect(),
+        }
+        for (name, value) in &self.env {
+            match name.to_str().zip(value.to_str()) {
+                Some((name, value)) => drop(exec.env.insert(name.into(), value.into())),
+                None => exec.options.env.push((binary(name), binary(value))),
+            }
+        }
+        let options = &exec.options;
+        let needs = [
+            (Capability::User, options.user.is_some()),
+            (Capability::Cwd, options.cwd.is_some()),
+            (Capability::Timeout, options.timeout_ms.is_some()),
+            (Capability::Tty, options.tty.is_some()),
+            (Capability::Bytes, !options.argv.is_empty() || !options.env.is_empty()),
+        ];
+        let needs: Vec<_> = needs
+            .into_iter()
+            .filter_map(|(capability, needed)| needed.then_some(capability))
+            .collect();
+        if let Some(&need) = needs.first().filter(|_| self.plain) {
+            return Err(Error::Unsupported(need));
+        }
+        let mut session = Session::open(stream, needs, &Frame::Exec(exec))?;
+        if !self.plain && !self.silence.is_zero() {
+            session.first_answer_within(self.silence.saturating_add(self.login_wait));
+        }
+        Ok(session)
     }
 }
 
 /// Fails rather than grow past its limit.
+#[derive(Clone)]
 struct Collector {
-    bytes: Vec<u8>,
+    bytes: Arc<Mutex<Vec<u8>>>,
     limit: usize,
 }
 
+impl Collector {
+    fn take(&self) -> Vec<u8> {
+        std::mem::take(&mut self.bytes.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
 impl AsyncWrite for Collector {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        _: &mut Context,
-        more: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        if more.len() > self.limit - self.bytes.len() {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context, more: &[u8]) -> Poll<io::Result<usize>> {
+        let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        if more.len() > self.limit - bytes.len() {
             return Poll::Ready(Err(io::ErrorKind::QuotaExceeded.into()));
         }
-        self.bytes.extend_from_slice(more);
+        bytes.extend_from_slice(more);
         Poll::Ready(Ok(more.len()))
     }
 

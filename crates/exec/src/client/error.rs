@@ -11,6 +11,9 @@ pub enum Error {
     /// The arguments and environment do not fit a frame, so nothing was sent.
     #[error("the command and its environment take more than {MAX_LINE_BYTES} bytes")]
     TooLarge,
+    /// The request needs this, and the agent lacks it or was not to be asked.
+    #[error("nothing was done, because that needs an agent with the capability `{0}`")]
+    Unsupported(sandwire_exec_proto::extension::Capability),
     /// The program did not start.
     #[error("{}", Printable(.message))]
     Start {
@@ -69,7 +72,10 @@ fn because(cause: &Option<io::Error>) -> String {
 impl Error {
     /// Whether the command certainly did not run. Otherwise it may have, in part or whole.
     pub fn never_started(&self) -> bool {
-        matches!(self, Self::TooLarge | Self::Start { .. } | Self::Refused { .. })
+        matches!(
+            self,
+            Self::TooLarge | Self::Unsupported(_) | Self::Start { .. } | Self::Refused { .. }
+        )
     }
 
     /// `first` says that no other frame came before the failure.

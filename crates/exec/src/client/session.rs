@@ -1,40 +1,119 @@
 //! The conversation with an agent, under every way of running a command.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
+use sandwire_exec_proto::extension::{Capability, Hello, Options, VERSION, WINDOW_BYTES};
 use sandwire_exec_proto::{Channel, Frame, MAX_LINE_BYTES};
-use sandwire_transport::{Buffer, Printable, Stream};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use sandwire_transport::{Parcel, Printable, Reader, Stream, Writer};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{mpsc, watch};
 
 use super::{Error, ExitStatus};
-use crate::wire::{self, Incoming, Outgoing};
+use crate::wire::{self, Incoming, Item, Outgoing, Terms};
+
+/// The most stdin in one frame.
+const PIECE_BYTES: u64 = 512 << 10;
+
+/// The options that only add something, and that a plain agent may ignore.
+pub(super) fn wishes(silence: Duration) -> Options {
+    let wants = [Capability::Signals, Capability::Status, Capability::Raw, Capability::Keepalive];
+    let silence_ms =
+        (!silence.is_zero()).then(|| silence.as_millis().try_into().unwrap_or(u64::MAX));
+    Options { wants: wants.into_iter().collect(), silence_ms, ..Options::default() }
+}
+
+/// Whether an `error` is a plain agent's answer to a hello.
+pub(super) fn refuses_hello(message: &str) -> bool {
+    message.starts_with("expected first frame type")
+}
+
+pub(super) struct Stdio {
+    pub(super) stdin: Option<Reader>,
+    pub(super) stdout: Writer,
+    pub(super) stderr: Writer,
+}
+
+impl Stdio {
+    pub(super) fn discarding() -> Self {
+        Self {
+            stdin: None,
+            stdout: Writer::new(tokio::io::sink()),
+            stderr: Writer::new(tokio::io::sink()),
+        }
+    }
+}
+
+/// What the receiving half has learnt for the sending one.
+#[derive(Clone, Copy, Default)]
+struct Learnt {
+    /// Once the command runs.
+    terms: Option<Terms>,
+    taken: u64,
+}
 
 pub(super) struct Session {
     incoming: Incoming,
     outgoing: Outgoing,
+    needs: Vec<Capability>,
+    /// `None` if it has asked for no extension.
+    wishes: Option<Options>,
 }
 
 impl Session {
-    /// Nothing is sent until the session runs.
-    pub(super) fn open(stream: Stream, request: Frame) -> Result<Self, Error> {
+    /// Nothing is sent until the session runs. The request runs only where all `needs` are met.
+    pub(super) fn open(
+        stream: Stream,
+        needs: Vec<Capability>,
+        request: &Frame,
+    ) -> Result<Self, Error> {
         let (incoming, mut outgoing, _) = wire::split(stream);
-        match outgoing.queue(&request) {
-            Ok(..=MAX_LINE_BYTES) => Ok(Self { incoming, outgoing }),
+        if !needs.is_empty() {
+            _ = outgoing.queue(&Frame::Hello(Hello {
+                version: VERSION,
+                capabilities: needs.iter().copied().collect(),
+                ..Hello::default()
+            }));
+        }
+        let options = match request {
+            Frame::Exec(exec) => Some(&*exec.options),
+            Frame::Forward(forward) => Some(&forward.options),
+            _ => None,
+        };
+        let wishes = options
+            .filter(|it| !it.wants.0.is_empty())
+            .map(|it| Options { silence_ms: it.silence_ms, ..Options::default() });
+        match outgoing.queue(request) {
+            Ok(..=MAX_LINE_BYTES) => Ok(Self { incoming, outgoing, needs, wishes }),
             _ => Err(Error::TooLarge),
         }
     }
 
-    /// Runs to the terminal frame. `started` is called at the first sign that the command runs.
+    /// Zero is no limit.
+    pub(super) fn first_answer_within(&mut self, patience: Duration) {
+        self.incoming.silence = Some(patience).filter(|patience| !patience.is_zero());
+    }
+
+    /// Runs to the terminal frame, and sends the frames of `controls` as they come. `started` is
+    /// called at the first sign that the command runs.
     pub(super) async fn run(
         mut self,
-        stdin: Option<impl AsyncRead + Unpin>,
-        stdout: impl AsyncWrite + Unpin,
-        stderr: impl AsyncWrite + Unpin,
-        started: impl FnOnce(Option<u32>),
+        Stdio { stdin, stdout, stderr }: Stdio,
+        controls: Option<mpsc::UnboundedReceiver<Frame>>,
+        started: impl FnOnce(Option<u32>, Terms),
     ) -> Result<ExitStatus, Error> {
+        let (learn, learnt) =
+            watch::channel(Learnt { terms: self.wishes.is_none().then(Terms::default), taken: 0 });
+        let controls = controls.unwrap_or_else(|| mpsc::unbounded_channel().1);
+        let receiver = Receiver {
+            incoming: &mut self.incoming,
+            needs: &self.needs,
+            wishes: self.wishes.as_ref(),
+            learn,
+        };
         tokio::select! {
-            Err(error) = send(&mut self.outgoing, stdin) => Err(error),
-            ended = receive(&mut self.incoming, stdout, stderr, started) => ended,
+            Err(error) = send(&mut self.outgoing, stdin, controls, learnt) => Err(error),
+            ended = receiver.run(stdout, stderr, started) => ended,
         }
     }
 }
@@ -42,59 +121,137 @@ impl Session {
 /// A failed write is no error here: the agent's last frame may still be on its way.
 async fn send(
     outgoing: &mut Outgoing,
-    stdin: Option<impl AsyncRead + Unpin>,
+    mut stdin: Option<Reader>,
+    mut controls: mpsc::UnboundedReceiver<Frame>,
+    mut learnt: watch::Receiver<Learnt>,
 ) -> Result<Infallible, Error> {
-    if let Some(mut stdin) = stdin {
-        let mut buffer = Buffer::default();
-        let failed = |cause| Error::Local { channel: Channel::Stdin, cause };
-        while outgoing.flush().await.is_ok() && buffer.fill(&mut stdin).await.map_err(failed)? > 0 {
-            _ = outgoing.queue_data(Channel::Stdin, &mut buffer);
-        }
+    if stdin.is_none() {
+        _ = outgoing.queue(&Frame::StdinClose);
     }
-    _ = outgoing.send(&Frame::StdinClose).await;
+    let (mut parcel, mut sent, mut healthy) =
+        (Parcel::default(), 0, outgoing.flush().await.is_ok());
+    while healthy {
+        let Learnt { terms, taken } = *learnt.borrow_and_update();
+        let room = match (terms, &stdin) {
+            // It may be a terminal, at which ssh is still asking for a password.
+            (None, Some(stdin)) if stdin.descriptor().is_none() => 0,
+            (Some(Terms { signals: false, .. }), _) => PIECE_BYTES,
+            _ => PIECE_BYTES.min(taken.saturating_add(WINDOW_BYTES).saturating_sub(sent)),
+        };
+        if terms.is_some_and(|terms| !terms.raw) {
+            parcel.never_splice();
+        }
+        let terms = terms.unwrap_or_default();
+        let read = async {
+            match stdin.as_mut().filter(|_| room > 0) {
+                Some(stdin) => parcel.fill(stdin, room as usize).await,
+                None => std::future::pending().await,
+            }
+        };
+        let frame = tokio::select! {
+            read = read => match read.map_err(|cause| Error::Local { channel: Channel::Stdin, cause })? {
+                0 => {
+                    stdin = None;
+                    Frame::StdinClose
+                }
+                len => {
+                    sent += len as u64;
+                    healthy = outgoing.send_data(Channel::Stdin, &mut parcel, terms.raw).await.is_ok();
+                    continue;
+                }
+            },
+            Ok(()) = learnt.changed() => continue,
+            Some(control) = controls.recv() => control,
+            () = terms.ping_is_due() => Frame::Ping,
+        };
+        healthy = outgoing.send(&frame).await.is_ok();
+    }
     std::future::pending().await
 }
 
-async fn receive(
-    incoming: &mut Incoming,
-    mut stdout: impl AsyncWrite + Unpin,
-    mut stderr: impl AsyncWrite + Unpin,
-    started: impl FnOnce(Option<u32>),
-) -> Result<ExitStatus, Error> {
-    let mut started = Some(started);
-    loop {
-        let first = started.is_some();
-        let frame = incoming.next().await.map_err(|error| Error::undecodable(error, first))?;
-        let frame = frame.ok_or(Error::Lost(None))?;
-        // Upstream's output can overtake its `started`.
-        if matches!(
-            frame,
-            Frame::Started { .. } | Frame::Stdout(_) | Frame::Stderr(_) | Frame::Exit { .. }
-        ) && let Some(started) = started.take()
-        {
-            started(if let Frame::Started { pid } = frame { pid.try_into().ok() } else { None });
-        }
-        match frame {
-            Frame::Started { .. } => {}
-            Frame::Stdout(bytes) => deliver(Channel::Stdout, &bytes, &mut stdout).await?,
-            Frame::Stderr(bytes) => deliver(Channel::Stderr, &bytes, &mut stderr).await?,
-            Frame::Exit { code } => return Ok(ExitStatus::from_wire(code)),
-            Frame::Error { message } => return Err(Error::reported(message, first)),
-            other => {
-                tracing::debug!("ignoring a frame of type {:.64}", Printable(other.type_name()))
+struct Receiver<'a> {
+    incoming: &'a mut Incoming,
+    needs: &'a [Capability],
+    wishes: Option<&'a Options>,
+    learn: watch::Sender<Learnt>,
+}
+
+impl Receiver<'_> {
+    async fn run(
+        self,
+        mut stdout: Writer,
+        mut stderr: Writer,
+        started: impl FnOnce(Option<u32>, Terms),
+    ) -> Result<ExitStatus, Error> {
+        let (mut started, mut parcel) = (Some(started), Parcel::default());
+        loop {
+            let first = started.is_some();
+            let item = self
+                .incoming
+                .next(&mut parcel)
+                .await
+                .map_err(|error| Error::undecodable(error, first))?;
+            let item = item.ok_or(Error::Lost(None))?;
+            // Upstream's output can overtake its `started`.
+            if matches!(
+                item,
+                Item::Data(..) | Item::Frame(Frame::Started { .. } | Frame::Exit { .. })
+            ) && let Some(started) = started.take()
+            {
+                let (pid, terms) = match (&item, self.wishes) {
+                    (Item::Frame(Frame::Started { pid, granted }), wishes) => (
+                        (*pid).try_into().ok(),
+                        wishes
+                            .map(|wishes| Terms::new(granted, wishes.silence_ms))
+                            .unwrap_or_default(),
+                    ),
+                    _ => (None, Terms::default()),
+                };
+                self.incoming.silence = terms.silence;
+                self.learn.send_modify(|learnt| learnt.terms = Some(terms));
+                started(pid, terms);
+            }
+            let local = |channel| move |cause| Error::Local { channel, cause };
+            match item {
+                Item::Data(Channel::Stdout, _) => {
+                    parcel.drain(&mut stdout).await.map_err(local(Channel::Stdout))?
+                }
+                Item::Data(Channel::Stderr, _) => {
+                    parcel.drain(&mut stderr).await.map_err(local(Channel::Stderr))?
+                }
+                Item::Data(Channel::Stdin, _) => parcel.clear(),
+                Item::Frame(Frame::StdoutClose) if self.needs.contains(&Capability::Forward) => {
+                    _ = stdout.shutdown().await
+                }
+                Item::Frame(Frame::Credit(taken)) => {
+                    self.learn.send_modify(|learnt| learnt.taken = taken)
+                }
+                Item::Frame(Frame::Exit { code, ending }) => {
+                    return Ok(ExitStatus::from_wire(code, ending));
+                }
+                Item::Frame(Frame::Hello(hello)) if first => {
+                    let lacks = |need: &&Capability| {
+                        hello.version != VERSION || !hello.capabilities.has(**need)
+                    };
+                    self.needs
+                        .iter()
+                        .find(lacks)
+                        .map_or(Ok(()), |&need| Err(Error::Unsupported(need)))?;
+                }
+                Item::Frame(Frame::Error { message, start_failure }) => {
+                    return Err(match (self.needs.first(), start_failure) {
+                        (Some(&need), _) if first && refuses_hello(&message) => {
+                            Error::Unsupported(need)
+                        }
+                        (_, Some(failure)) if first => Error::Start { failure, message },
+                        _ => Error::reported(message, first),
+                    });
+                }
+                Item::Frame(Frame::Started { .. } | Frame::Ping) => {}
+                Item::Frame(other) => {
+                    tracing::debug!("ignoring a frame of type {:.64}", Printable(other.type_name()))
+                }
             }
         }
     }
-}
-
-async fn deliver(
-    channel: Channel,
-    bytes: &[u8],
-    to: &mut (impl AsyncWrite + Unpin),
-) -> Result<(), Error> {
-    let delivered = async {
-        to.write_all(bytes).await?;
-        to.flush().await
-    };
-    delivered.await.map_err(|cause| Error::Local { channel, cause })
 }

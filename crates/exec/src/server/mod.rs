@@ -1,24 +1,30 @@
 //! The agent's side: accept, read the first frame, and hand over to what it asks for.
 
 mod command;
+mod forward;
+mod input;
+mod launch;
 mod output;
 mod refusal;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
+use sandwire_exec_proto::extension::{Capability, Hello, VERSION};
 use sandwire_exec_proto::{Frame, Reseed};
 use sandwire_machine::Machine;
-use sandwire_transport::{Accepted, Listener, Origin, Stream};
+use sandwire_transport::{Accepted, Hangup, Listener, Origin, Stream};
+use strum::VariantArray;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use zeroize::Zeroize;
 
 use self::output::Pipes;
 use self::refusal::Refusal;
-use crate::wire::{self, Outgoing};
+use crate::wire::{self, Incoming, Outgoing, Terms};
 
-/// Runs the commands that clients send, as this process's user. Clones share one configuration.
+/// Runs the commands that clients send. Clones share one configuration.
 ///
 /// It installs no signal handler. Dropping a `serve` future closes its connections and kills the
 /// process group of each command that still runs.
@@ -34,13 +40,26 @@ impl Default for Server {
     }
 }
 
+/// The terminal frame, or `None` if the client has gone.
+type Verdict = Option<Result<Frame, Refusal>>;
+
+/// One connection.
+struct Client {
+    incoming: Incoming,
+    outgoing: Outgoing,
+    hangup: Hangup,
+    /// The server is ending.
+    stop: CancellationToken,
+    terms: Terms,
+}
+
 impl Server {
     /// A server that runs commands, and refuses to change the machine.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Lets clients on vsock reseed `machine`.
+    /// Lets clients on vsock reseed `machine` and set its clock.
     pub fn machine(self, machine: Machine) -> Self {
         Self { machine: Some(Arc::new(machine)), ..self }
     }
@@ -51,22 +70,22 @@ impl Server {
     }
 
     /// Serves every connection of `listener` until `stop` resolves. Then it ends them all, and
-    /// returns once every running command has been killed.
+    /// returns once every running command is gone.
     pub async fn serve(self, mut listener: Listener, stop: impl Future<Output = ()>) {
-        let mut stop = std::pin::pin!(stop);
+        let (mut stop, stopping) = (std::pin::pin!(stop), CancellationToken::new());
         let mut sessions = JoinSet::new();
         loop {
             tokio::select! {
                 accepted = listener.accept() => match accepted {
                     Accepted::Ready(stream) => {
-                        let server = self.clone();
+                        let (server, stop) = (self.clone(), stopping.clone());
                         sessions.spawn(async move {
-                            server.session(stream, |left| left).await.discard().await;
+                            let left = server.session(stream, stop.clone(), |left| left).await;
+                            stop.run_until_cancelled(left.discard()).await;
                         });
                     }
                     Accepted::Overflow(stream) => {
-                        let (_, mut outgoing, _) = wire::split(stream);
-                        conclude(&mut outgoing, Err(Refusal::Overflow)).now_or_never();
+                        wire::split(stream).1.send(&Refusal::Overflow.frame(Terms::default())).now_or_never();
                     }
                 },
                 Some(_) = sessions.join_next() => {}
@@ -74,67 +93,119 @@ impl Server {
             }
         }
         drop(listener);
-        sessions.shutdown().await;
+        stopping.cancel();
+        while sessions.join_next().await.is_some() {}
     }
 
     /// Serves one connection, in a process that may exit afterwards: background jobs that still
     /// hold the command's output are given a reader that outlives this one.
     pub async fn serve_once(self, stream: Stream) {
-        self.session(stream, Pipes::bequeath).await.discard().await;
+        self.serve_once_until(stream, std::future::pending()).await;
+    }
+
+    /// The same, where `stop` counts as a disconnect.
+    pub async fn serve_once_until(self, stream: Stream, stop: impl Future<Output = ()>) {
+        let stopping = CancellationToken::new();
+        let served = async {
+            let left = self.session(stream, stopping.clone(), Pipes::bequeath).await;
+            stopping.run_until_cancelled(left.discard()).await;
+        };
+        tokio::select! {
+            () = served => {}
+            () = stop.map(|()| stopping.cancel()).then(|()| std::future::pending()) => {}
+        }
     }
 
     /// Returns the pipes that background jobs still hold, after `settle` has seen them.
-    async fn session(&self, stream: Stream, settle: fn(Pipes) -> Pipes) -> Pipes {
-        let origin = stream.origin();
-        let (mut incoming, mut outgoing, hangup) = wire::split(stream);
+    async fn session(
+        &self,
+        stream: Stream,
+        stop: CancellationToken,
+        settle: fn(Pipes) -> Pipes,
+    ) -> Pipes {
+        let (origin, (incoming, outgoing, hangup)) = (stream.origin(), wire::split(stream));
+        let mut client =
+            Client { incoming, outgoing, hangup, stop: stop.clone(), terms: Terms::default() };
         let mut left = Pipes::default();
-        let verdict = match tokio::time::timeout(self.first_frame_timeout, incoming.next()).await {
-            Ok(Ok(Some(Frame::Exec(exec)))) => {
-                match command::run(exec, &mut incoming, &mut outgoing, &hangup).await {
-                    Ok((exit, pipes)) => {
-                        left = settle(pipes);
-                        exit
-                    }
-                    Err(refusal) => Some(Err(refusal)),
-                }
+        let request = tokio::time::timeout(self.first_frame_timeout, client.request());
+        let verdict = match stop.run_until_cancelled(request).await {
+            Some(Ok(Ok(Some(Frame::Exec(exec))))) => {
+                let (verdict, pipes) = command::run(exec, &mut client).await;
+                left = settle(pipes);
+                verdict
             }
-            Ok(Ok(Some(Frame::Reseed(reseed)))) => Some(self.reseed(reseed, origin)),
-            Ok(Ok(Some(other))) => Some(Err(Refusal::first_frame(other.type_name()))),
-            Ok(Ok(None)) => None,
-            Ok(Err(error)) => Some(Err(Refusal::Undecodable(error))),
-            Err(_) => Some(Err(Refusal::Silent(self.first_frame_timeout))),
+            Some(Ok(Ok(Some(Frame::Forward(request))))) => {
+                Box::pin(forward::run(*request, &mut client)).await
+            }
+            Some(Ok(Ok(Some(Frame::Reseed(reseed))))) => Some(self.reseed(reseed, origin)),
+            Some(Ok(Ok(Some(other)))) => Some(Err(Refusal::first_frame(other.type_name()))),
+            Some(Ok(Ok(None))) | None => None,
+            Some(Ok(Err(refusal))) => Some(Err(refusal)),
+            Some(Err(_)) => Some(Err(Refusal::Silent(self.first_frame_timeout))),
         };
         if let Some(verdict) = verdict {
-            // A client may be unable to read until its own write has gone through.
-            let listen = incoming.discard().then(|()| std::future::pending());
-            tokio::select! {
-                biased;
-                () = conclude(&mut outgoing, verdict) => {}
-                () = listen => {}
-            }
+            client.conclude(verdict).await;
         }
         left
     }
 
     fn reseed(&self, request: Reseed, origin: Origin) -> Result<Frame, Refusal> {
+        let clock =
+            request.clock_us.map(|micros| SystemTime::UNIX_EPOCH + Duration::from_micros(micros));
         let reseeded = match &self.machine {
-            Some(machine) if origin == Origin::Vsock => {
-                machine.reseed(&request.entropy, request.regen_machine_id).map_err(Refusal::Reseed)
-            }
+            Some(machine) if origin == Origin::Vsock => machine
+                .reseed(&request.entropy, request.regen_machine_id, clock)
+                .map_err(Refusal::Reseed),
             _ => Err(Refusal::NotOnVsock),
         };
         if let Ok(mut entropy) = request.entropy.try_into_mut() {
             entropy.zeroize();
         }
-        reseeded.map(|()| Frame::Exit { code: 0 })
+        reseeded.map(|()| Frame::exit(0))
     }
 }
 
-/// Sends the terminal frame.
-async fn conclude(outgoing: &mut Outgoing, verdict: Result<Frame, Refusal>) {
-    let frame = verdict.unwrap_or_else(|refusal| {
-        tracing::debug!("session failed: {}", refusal.summary());
-        Frame::Error { message: refusal.to_string() }
-    });
-    _ = outgoing.send(&frame).await;
+impl Client {
+    /// The first frame, or the one after a hello that has been answered.
+    async fn request(&mut self) -> Result<Option<Frame>, Refusal> {
+        let first = self.incoming.frame().await.map_err(Refusal::Undecodable)?;
+        let Some(Frame::Hello(Hello { version, capabilities, .. })) = first else {
+            return Ok(first);
+        };
+        let ours = Capability::VARIANTS.iter().copied().collect();
+        _ = self
+            .outgoing
+            .send(&Frame::Hello(Hello {
+                version: VERSION,
+                capabilities: ours,
+                build: env!("CARGO_PKG_VERSION").into(),
+            }))
+            .await;
+        if version != VERSION
+            || capabilities.0.iter().any(|name| name.parse::<Capability>().is_err())
+        {
+            return Err(Refusal::Hello);
+        }
+        self.incoming.frame().await.map_err(Refusal::Undecodable)
+    }
+
+    fn agree(&mut self, options: &sandwire_exec_proto::extension::Options) {
+        self.terms = Terms::new(&options.wants, options.silence_ms);
+        self.incoming.silence = self.terms.silence;
+    }
+
+    /// Sends the terminal frame.
+    async fn conclude(&mut self, verdict: Result<Frame, Refusal>) {
+        let frame = verdict.unwrap_or_else(|refusal| {
+            tracing::debug!("session failed: {}", refusal.summary());
+            refusal.frame(self.terms)
+        });
+        tokio::select! {
+            biased;
+            _ = self.outgoing.send(&frame) => {}
+            // A client may be unable to read until its own write has gone through.
+            Err(_) = self.incoming.discard() => {}
+            () = self.stop.cancelled() => {}
+        }
+    }
 }

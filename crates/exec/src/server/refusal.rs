@@ -4,10 +4,12 @@
 use std::io;
 use std::time::Duration;
 
-use sandwire_exec_proto::DecodeError;
+use sandwire_exec_proto::{DecodeError, Failure, Frame, StartFailure};
 use sandwire_machine::ReseedError;
 use sandwire_process::SpawnError;
 use sandwire_transport::os_reason;
+
+use crate::wire::Terms;
 
 /// Names come from the client, and an answer has to fit a line however they are escaped.
 const MAX_QUOTED_CHARS: usize = 4096;
@@ -22,6 +24,12 @@ pub(super) enum Refusal {
     Undecodable(DecodeError),
     #[error("expected first frame type \"exec\" or \"reseed\", got {}", go_quoted(.0))]
     FirstFrame(String),
+    #[error("hello: this agent lacks that version or one of those capabilities")]
+    Hello,
+    #[error("forward: connect to port {0} in the sandbox: {reason}", reason = os_reason(.1))]
+    Connect(u16, io::Error),
+    #[error("forward: {}", os_reason(.0))]
+    Reset(io::Error),
     #[error("exec: argv is empty")]
     EmptyArgv,
     #[error("exec: open a process and its pipes: {}", os_reason(.0))]
@@ -50,6 +58,17 @@ impl Refusal {
         }
     }
 
+    pub(super) fn frame(&self, terms: Terms) -> Frame {
+        let message = self.to_string();
+        let start_failure = match (self, Failure::of(&message)) {
+            (Self::Start { cause: SpawnError::Cwd { .. }, .. }, _) => Some(StartFailure::Cwd),
+            (Self::Start { cause: SpawnError::User(_), .. }, _) => Some(StartFailure::User),
+            (_, Failure::Start(failure)) => Some(failure),
+            _ => None,
+        };
+        Frame::Error { message, start_failure: start_failure.filter(|_| terms.status) }
+    }
+
     /// For the log, which holds nothing that a client sent.
     pub(super) fn summary(&self) -> &'static str {
         self.into()
@@ -68,6 +87,10 @@ fn start_reason(name: &str, cause: &SpawnError) -> String {
         SpawnError::Exec { path, cause } => {
             format!("fork/exec {}: {}", shortened(&path.to_string_lossy()), os_reason(cause))
         }
+        SpawnError::Cwd { path, cause } => {
+            format!("chdir {}: {}", shortened(&path.to_string_lossy()), os_reason(cause))
+        }
+        SpawnError::User(cause) => format!("change user: {}", os_reason(cause)),
         _ => format!("exec: {cause}"),
     }
 }

@@ -55,7 +55,10 @@ impl Client {
     /// eight times as long.
     pub async fn connect_with(connector: &Connector, silence: Duration) -> Result<Self, Error> {
         #[cfg(target_os = "linux")]
-        if *connector.address() == Address::Local && !connector.has_far_bin() {
+        if *connector.address() == Address::Local
+            && !connector.has_far_bin()
+            && connector.user_name().is_none()
+        {
             let (near, far) = Stream::pair().map_err(|error| Error::Lost(error.into()))?;
             tokio::spawn(crate::Server::new().serve(far));
             return Ok(Self::new(near));

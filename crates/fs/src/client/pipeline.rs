@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use sandwire_fs_proto::{ErrorKind, Message, PROBE, Reply, Request, split};
-use sandwire_transport::{Buffer, Reader, Stream, Writer};
+use sandwire_transport::{Buffer, Reader, Stream, Writer, unless_silent};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, oneshot};
 
@@ -177,16 +177,9 @@ async fn next_reply(
                     String::from_utf8_lossy(&input[..input.len().min(80)]).into(),
                 ));
             }
-            Ok(None) => match tokio::time::timeout(patience, input.fill(reader)).await {
-                Ok(Ok(0)) => {
-                    return Err(lost(io::Error::other("the far end closed the connection")));
-                }
-                Ok(filled) => drop(filled.map_err(lost)?),
-                Err(_) => {
-                    return Err(lost(io::Error::other(format!(
-                        "the link was silent for {patience:?}"
-                    ))));
-                }
+            Ok(None) => match unless_silent(patience, input.fill(reader)).await.map_err(lost)? {
+                0 => return Err(lost(io::Error::other("the far end closed the connection"))),
+                _ => continue,
             },
         }
     }

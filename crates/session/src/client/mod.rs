@@ -137,9 +137,11 @@ impl Client {
 
     async fn connect(&self) -> Result<Connection, Error> {
         let stream = match self.connector.address() {
-            Address::Local => connect_local(self.connector.far_program(&FAR_END))
-                .await
-                .map_err(Error::NoDaemon)?,
+            Address::Local if self.connector.user_name().is_none() => {
+                connect_local(self.connector.far_program(&FAR_END))
+                    .await
+                    .map_err(Error::NoDaemon)?
+            }
             _ => self.connector.far_end(&FAR_END).await?,
         };
         let login =

@@ -156,6 +156,6 @@ impl Terminal {
 
     /// The process group in the foreground.
     pub(super) fn foreground(&self) -> Option<u32> {
-        termios::tcgetpgrp(&self.master).ok().map(|group| group.as_raw_pid().unsigned_abs())
+        pty::foreground(&self.master)
     }
 }
