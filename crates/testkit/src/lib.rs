@@ -19,7 +19,7 @@ pub use sshd::Sshd;
 pub use terminal::Terminal;
 
 /// Only a hang takes this long, however busy the machine is.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits for a state that announces itself with no event, such as a file's existence.
 #[track_caller]

@@ -34,7 +34,10 @@ fn begin(client: &mut Command) -> (Child, Vec<u32>) {
 #[test]
 fn a_hello_is_answered_and_guards_the_request_behind_it() {
     let agent = Agent::start();
-    insta::assert_snapshot!(binary().args(["info", "--connect", &agent.address()]).run().ok(), @"");
+    insta::assert_snapshot!(binary().args(["info", "--connect", &agent.address()]).run().ok(), @"
+    sandwire-agent 0.1.0, extension version 1
+    capabilities: cwd user timeout bytes tty forward clock signals status raw keepalive
+    ");
     for hello in
         [r#"{"version":2,"capabilities":[]}"#, r#"{"version":1,"capabilities":["teleport"]}"#]
     {
@@ -117,7 +120,11 @@ fn options_reach_the_command_or_fail_by_their_kind() {
         run(&["--user", "no-such-user", "true"]),
         run(&["--plain", "--cwd", "/", "true"]),
     ];
-    insta::assert_snapshot!(failures.map(|ran| ran.fails(125)).concat(), @"");
+    insta::assert_snapshot!(failures.map(|ran| ran.fails(125)).concat(), @"
+    sandwire-agent: exec: start true: chdir /no/dir: no such file or directory
+    sandwire-agent: exec: start true: change user: there is no user no-such-user
+    sandwire-agent: nothing was done, because that needs an agent with the capability `cwd`
+    ");
     assert_eq!(run(&["sh", "-c", "kill -SEGV $$"]).code, 139);
 }
 
@@ -226,6 +233,6 @@ fn a_frozen_end_is_lost_and_a_slow_one_is_not() {
     process::signal(agent.daemon.id(), Signal::STOP);
     let complaint = waiting.wait_with_output().unwrap().stderr;
     process::signal(agent.daemon.id(), Signal::CONT);
-    insta::assert_snapshot!(String::from_utf8(complaint).unwrap(), @"");
+    insta::assert_snapshot!(String::from_utf8(complaint).unwrap(), @"sandwire-agent: connection lost before the exit status, so the outcome is unknown: the link was silent for 2s");
     agent.assert_unharmed();
 }

@@ -33,7 +33,7 @@ fn the_terminal_is_restored_however_the_client_ends() {
         terminal.expect("full");
         eventually("raw mode", || !terminal.is_cooked());
         if kill_agent {
-            drop(agent.daemon.stop(Signal::KILL))
+            _ = agent.daemon.stop(Signal::KILL)
         } else {
             process::signal(terminal.id(), Signal::TERM)
         }
