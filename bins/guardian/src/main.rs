@@ -1,5 +1,6 @@
 //! `sandwire-guardian`: shells and jobs that outlive their clients.
 
+mod adapter;
 mod attach;
 mod manage;
 mod output;
@@ -27,6 +28,8 @@ enum Cli {
     Logs(output::Logs),
     #[command(flatten)]
     Manage(manage::Manage),
+    /// Start a workflow engine's job once, or find it again
+    Adapter(adapter::Args),
     /// Run the control process in the foreground; the other commands start it when they need it
     #[cfg(target_os = "linux")]
     Serve(serve::Serve),
@@ -43,6 +46,7 @@ fn main() {
         Cli::Wait(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Attach(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Logs(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Adapter(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Manage(args) => sandwire_cli::run(NAME, quiet, args.run()),
         #[cfg(target_os = "linux")]
         Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),

@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use anyhow::Context;
 use sandwire_cli::{EnvArgs, code};
 use sandwire_session::{Command, End, Error, Follower, Source};
 use tokio::signal::unix::{SignalKind, signal};
@@ -43,12 +42,7 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
         let mut command = Command::new(self.command);
-        for (name, value) in self.env.variables()? {
-            let text = name.to_str().zip(value.to_str());
-            command.envs([
-                text.with_context(|| format!("the variable {} is not UTF-8", name.display()))?
-            ]);
-        }
+        command.envs(self.env.text_variables()?);
         self.key.map(|key| command.key(key));
         self.cwd.map(|cwd| command.cwd(cwd));
         self.timeout.map(|timeout| command.timeout(timeout));

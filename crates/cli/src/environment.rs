@@ -36,6 +36,16 @@ enum Mistake {
 }
 
 impl EnvArgs {
+    /// The same as [`variables`](Self::variables), for places that take only UTF-8.
+    pub fn text_variables(self) -> anyhow::Result<BTreeMap<String, String>> {
+        let as_text = |(name, value): (OsString, OsString)| {
+            let text =
+                name.to_str().zip(value.to_str()).map(|(name, value)| (name.into(), value.into()));
+            text.with_context(|| format!("the variable {} is not UTF-8", name.display()))
+        };
+        self.variables()?.into_iter().map(as_text).collect()
+    }
+
     /// The variables, later ones winning.
     pub fn variables(self) -> anyhow::Result<BTreeMap<OsString, OsString>> {
         let mut variables = BTreeMap::new();

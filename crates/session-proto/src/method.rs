@@ -92,7 +92,9 @@ methods! {
     Input = "sandwire.input": crate::stream::InputParams => bool;
     /// sandwire's: resizes the main terminal, and draws it.
     View = "sandwire.view": crate::stream::ViewParams => crate::stream::View;
-    /// sandwire's: ends a job, or keeps it from starting.
+    /// sandwire's, control only: ties a generation of some work to one session, for good.
+    Claim = "sandwire.claim": crate::stream::ClaimParams => crate::stream::Claim;
+    /// sandwire's: ends a job.
     Stop = "sandwire.stop": crate::stream::StopParams => crate::stream::Job;
 }
 
@@ -103,7 +105,7 @@ impl Method {
             Self::Shutdown => Some(Capability::ProcessShutdown),
             Self::Negotiate => Some(Capability::SessionNegotiate),
             Self::CancelAction => Some(Capability::CancellableActionReservations),
-            Self::Start | Self::Read | Self::Input | Self::View | Self::Stop => {
+            Self::Start | Self::Read | Self::Input | Self::View | Self::Stop | Self::Claim => {
                 Some(Capability::Streams)
             }
             _ => None,

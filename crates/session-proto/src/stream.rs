@@ -39,6 +39,36 @@ pub struct StartParams {
     /// Where a new session begins, if not in the user's home.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace_root: Option<String>,
+    /// The session exists for this job, and ends with it. Its key finds it whatever the command
+    /// says, it can write reports to the pipe `$SANDWIRE_REPORT`, and a stop ends even its daemons.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub solitary: bool,
+    /// Unless the key has a job already, it gets one that is stopped and never runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forestall: bool,
+}
+
+/// The params of `sandwire.claim`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClaimParams {
+    /// Some work, which has one session for each generation.
+    pub name: String,
+    /// A new claim needs a higher one than any before.
+    pub generation: u64,
+    /// Must be the same as when that generation was first claimed.
+    pub proof: String,
+    /// The session for a new claim. Without it, none is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub propose: Option<String>,
+}
+
+/// The result of `sandwire.claim`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    /// That generation's session, which need not have started.
+    pub thread_id: String,
+    /// Whether a higher generation has been claimed since.
+    pub superseded: bool,
 }
 
 /// A command, running or ended.
@@ -93,6 +123,11 @@ pub enum Source {
     /// The main terminal's part of the log, by the log's offsets. While somebody reads this, an
     /// idle shell shows a prompt.
     Terminal,
+    /// What a solitary job has written to its pipe.
+    Reports {
+        /// The job.
+        id: String,
+    },
     /// One job's output, by offsets that begin at 0.
     Job {
         /// Which; the latest if absent.

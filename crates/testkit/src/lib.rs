@@ -9,6 +9,7 @@ mod sshd;
 mod terminal;
 pub mod tree;
 pub mod vmm;
+mod work;
 
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,7 @@ pub use daemon::Daemon;
 pub use run::{Ran, Run, write_script};
 pub use sshd::Sshd;
 pub use terminal::Terminal;
+pub use work::execution;
 
 /// Only a hang takes this long, however busy the machine is.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the binaries and crates beside their floors and peers, in one run.
 
+mod adapter;
 mod exec;
 mod files;
 mod interactive;
@@ -15,6 +16,7 @@ enum Suite {
     Exec,
     Session,
     Files,
+    Adapter,
 }
 
 #[derive(Parser)]
@@ -35,6 +37,7 @@ fn main() -> anyhow::Result<()> {
     for suite in if suites.is_empty() { Suite::value_variants() } else { &suites } {
         match suite {
             Suite::Files => files::run()?,
+            Suite::Adapter => adapter::run()?,
             Suite::Exec => exec::run()?,
             Suite::Session => session::run()?,
         }

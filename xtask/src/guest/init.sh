@@ -13,5 +13,6 @@ for module in /modules/*; do insmod "$module"; done
 chmod 1777 /tmp
 echo 'ci:x:1000:1000::/home/ci:/bin/sh' >/etc/passwd
 printf 'ci:x:1000:\nstaff:x:50:ci\n' >/etc/group
-install -d -o 1000 -g 1000 /home/ci
+mkdir -p /home/ci
+chown 1000:1000 /home/ci
 exec env -i /bin/sandwire-agent serve --port 1024

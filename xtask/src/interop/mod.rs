@@ -2,6 +2,7 @@
 
 mod editors;
 mod ssh;
+mod temporal;
 mod winx;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +19,8 @@ pub(crate) enum Peer {
     Editors,
     /// OpenSSH
     Ssh,
+    /// A Temporal server, with two of our workers; slow to build, so not in CI
+    Temporal,
     /// winx-code-agent; slow to build, so not in CI
     Winx,
 }
@@ -25,12 +28,14 @@ pub(crate) enum Peer {
 const IN_CI: &[Peer] = &[Peer::Editors, Peer::Ssh];
 
 pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
+    crate::tools::debian_packages(sh, &["iproute2"])?;
     let binaries = crate::tools::build_debug(sh)?;
     for peer in if peers.is_empty() { IN_CI } else { peers } {
         let home = Home { dir: TempDir::new()?, binaries: binaries.clone() };
         match peer {
             Peer::Editors => editors::run(sh, &home)?,
             Peer::Ssh => ssh::run(sh, &home)?,
+            Peer::Temporal => temporal::run(sh, home)?,
             Peer::Winx => winx::run(sh, home)?,
         }
     }
@@ -66,7 +71,9 @@ impl Home {
     /// A third party's program, in a network namespace where it cannot call out.
     fn offline(&self, program: impl AsRef<Path>) -> Command {
         let mut command = self.command("unshare");
-        command.args(["--net", "--"]).arg(program.as_ref());
+        command
+            .args(["--net", "--", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"])
+            .arg(program.as_ref());
         command
     }
 

@@ -1,6 +1,7 @@
 //! Checks against bytes that the upstream implementations wrote. They are other people's data, so
 //! they are read where they lie.
 
+mod adapter;
 mod exec;
 mod files;
 mod session;
@@ -17,6 +18,7 @@ pub(crate) fn check(sh: &Shell, dir: &Path) -> Result<()> {
     exec::check(&dir.join("exec"), &binaries, &mut tally)?;
     session::check(&dir.join("session-rpc"), &mut tally)?;
     files::check(&dir.join("files"), &mut tally)?;
+    adapter::check(&dir.join("adapter"), &mut tally)?;
     println!(
         "vectors: {} passed, {} failed, {} skipped",
         tally.passed, tally.failed, tally.skipped

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod actions;
+mod adapter;
 mod attach;
 mod commands;
 mod jobs;

@@ -99,8 +99,11 @@ impl Follower {
         self.ready.extend((!chunk.data.is_empty()).then_some(Piece::Data(chunk.data)));
         self.params.offset = chunk.next_offset;
         if let Some(job) = chunk.job {
+            self.end = job.end;
             // "The latest" must not become another job halfway.
-            (self.params.source, self.end) = (Source::Job { id: Some(job.id) }, job.end);
+            if !matches!(self.params.source, Source::Reports { .. }) {
+                self.params.source = Source::Job { id: Some(job.id) };
+            }
         }
         if self.params.wait_ms == 0 && self.plain.is_none() {
             self.stop_at.get_or_insert(chunk.end_offset);

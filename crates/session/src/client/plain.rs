@@ -104,7 +104,9 @@ impl Follower {
                     ..Chunk::default()
                 })
             }
-            Source::Terminal => Err(NegotiationError::Missing(Capability::Streams).into()),
+            Source::Terminal | Source::Reports { .. } => {
+                Err(NegotiationError::Missing(Capability::Streams).into())
+            }
         }
     }
 }

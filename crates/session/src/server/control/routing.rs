@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::Daemon;
 use crate::server::rpc::{Reply, Service, typed};
-use crate::server::store::{Log, Record, SessionDir};
+use crate::server::store::{Log, Record, SessionDir, job_id};
 
 impl Service for Daemon {
     async fn answer(
@@ -30,6 +30,9 @@ impl Service for Daemon {
                 let census =
                     self.census().await.map_err(|error| Code::LIST_FAILED.because(error))?;
                 typed::<call::List>(request, async |_| Ok(census.sessions)).await
+            }
+            Method::Claim => {
+                typed::<call::Claim>(request, async |params| self.store.claim(params)).await
             }
             Method::Prune => {
                 let prune = async |params| {
@@ -125,6 +128,19 @@ impl Daemon {
         session: &ThreadId,
     ) -> Result<Option<Reply>, RpcError> {
         let dir = self.store.session(session);
+        if method == Method::Start {
+            let params = request.params::<call::Start>()?;
+            // Its end needs no new guardian to tell.
+            if let Some(record) = dir
+                .read_record(Some(&job_id(&params.key)))
+                .map_err(internal)?
+                .filter(|_| params.solitary)
+            {
+                return typed::<call::Start>(request, async |_| Ok(record.abandoned().job))
+                    .await
+                    .map(Some);
+            }
+        }
         let reply = match method {
             // Bad params must not use up the quota.
             Method::Negotiate | Method::Configure | Method::RunAction | Method::Start => {
@@ -153,6 +169,9 @@ fn read_stored(dir: &SessionDir, params: ReadParams) -> Result<Chunk, RpcError> 
     let log = Log::open(dir).map_err(internal)?;
     let chunk = match &params.source {
         Source::Job { id } => log.read_job(&stored_record(dir, id.as_deref())?, params.offset),
+        Source::Reports { id } => {
+            Ok(dir.read_reports(stored_record(dir, Some(id))?, params.offset))
+        }
         source => log.read(params.offset, *source == Source::Terminal),
     };
     Ok(Chunk { closed: true, ..chunk.map_err(internal)? })

@@ -21,6 +21,10 @@ pub(super) struct Job {
     started_at_unix_ms: u64,
     /// A hash of its request, for a job that has a record on disk.
     request: Option<String>,
+    /// Whether that record is synced.
+    pub(super) durable: bool,
+    /// Only a solitary job has them.
+    pub(super) reports: Option<super::reports::Reports>,
     pub(super) stage: Cell<Stage>,
     /// How it will have ended, once somebody has set out to end it.
     pub(super) doom: Cell<Option<End>>,
@@ -54,6 +58,8 @@ impl Job {
             started: Instant::now(),
             started_at_unix_ms: unix_ms(),
             request,
+            durable: false,
+            reports: None,
             stage: Cell::new(Stage::Queued),
             doom: Cell::new(None),
             bytes: Cell::new(0),
@@ -96,8 +102,9 @@ impl Job {
 
     pub(super) fn finish(&self, recorder: &Recorder, end: End) {
         self.stage.set(Stage::Ended(self.doom.get().unwrap_or(end), Instant::now()));
+        self.reports.iter().for_each(|reports| reports.close());
         if self.request.is_some() {
-            _ = recorder.dir.write_record(&self.record(), false);
+            _ = recorder.dir.write_record(&self.record(), self.durable);
         }
         recorder.touch();
         recorder.announce();

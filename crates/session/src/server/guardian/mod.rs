@@ -15,6 +15,7 @@ mod recent;
 mod recorder;
 mod render;
 mod replay;
+mod reports;
 mod screen;
 mod service;
 mod session;
@@ -31,6 +32,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
+use sandwire_session_proto::stream::End;
 use sandwire_session_proto::{Capability, Hello, Role, ThreadId};
 use sandwire_transport::Listener;
 use serde::{Deserialize, Serialize};
@@ -103,9 +105,12 @@ pub async fn serve(assignment: &str, stop: impl Future<Output = ()>) -> Result<(
         };
         tokio::select! {
             () = guardian.retired.notified() => {}
-            () = unused => guardian.retire().await,
-            () = stop => guardian.retire().await,
+            () = unused => guardian.retire(End::Stopped).await,
+            () = guardian.recorder.fulfilled.notified() => guardian.retire(End::Stopped).await,
+            // The machine is going down, which nobody has asked of the job.
+            () = stop => guardian.retire(End::Lost).await,
         }
+        guardian.recorder.until(Duration::MAX, || guardian.recorder.is_closed()).await;
         // A successor may be waiting for it.
         drop(lock);
         tokio::time::sleep(rpc::PARTING).await;
@@ -115,13 +120,13 @@ pub async fn serve(assignment: &str, stop: impl Future<Output = ()>) -> Result<(
 }
 
 impl Guardian {
-    /// Ends the session's processes, and then this one.
-    async fn retire(&self) {
+    /// Ends the session's processes, and then this one. `doom` becomes the end of its running jobs.
+    async fn retire(&self, doom: End) {
         if self.retiring.replace(true) {
             return;
         }
         if let Some(session) = self.session.get() {
-            session.end().await;
+            session.end(doom).await;
         }
         // Only now, or control would read a job's record before its end is in it.
         _ = std::fs::remove_file(&self.socket);

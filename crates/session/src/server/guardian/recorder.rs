@@ -17,6 +17,8 @@ pub(super) struct Recorder {
     limits: Limits,
     log: RefCell<Log>,
     changed: Notify,
+    /// The session's solitary job has ended.
+    pub(super) fulfilled: Notify,
     closed: Cell<bool>,
     last_activity_unix_ms: Cell<u64>,
     next_shrink: Cell<Instant>,
@@ -30,6 +32,7 @@ impl Recorder {
             store,
             limits,
             changed: Notify::new(),
+            fulfilled: Notify::new(),
             closed: Cell::new(false),
             last_activity_unix_ms: Cell::new(unix_ms()),
             next_shrink: Cell::new(Instant::now()),

@@ -7,6 +7,8 @@ use sandwire_session_proto::{
     ShuttingDown, Snapshot, ThreadId, Transition, call,
 };
 
+use sandwire_session_proto::stream::End;
+
 use super::Guardian;
 use super::session::Session;
 use crate::server::rpc::{Reply, Service, typed};
@@ -27,7 +29,7 @@ impl Service for Guardian {
                 .await
             }
             Method::Shutdown => {
-                self.retire().await;
+                self.retire(End::Stopped).await;
                 typed::<call::Shutdown>(request, async |_| Ok(ShuttingDown { shutting_down: true }))
                     .await
             }
@@ -114,6 +116,7 @@ impl Service for Guardian {
             }
             Method::Stop => {
                 typed::<call::Stop>(request, async |it| {
+                    self.check_open(&it.thread_id)?;
                     self.session(&it.thread_id)?.stop_job(&it.id).await
                 })
                 .await
@@ -195,7 +198,7 @@ impl Guardian {
         if params.only_if_idle && session.is_some_and(|session| session.info().is_busy()) {
             return false;
         }
-        self.retire().await;
+        self.retire(End::Stopped).await;
         session.is_some()
     }
 }

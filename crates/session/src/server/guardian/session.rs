@@ -242,7 +242,20 @@ impl Session {
                     lane.stop(&job, End::TimedOut).await;
                 }
             };
-            tokio::join!(lane.run(&session, shell, &job, &text, origin), watch);
+            let listen = async {
+                if let Some(reports) = &job.reports {
+                    reports.pump(&session.recorder).await;
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                _ = async { tokio::join!(lane.run(&session, shell, &job, &text, origin), watch) } => {}
+                () = listen => {}
+            }
+            // A stop that is under way does this when all is gone.
+            if job.reports.is_some() && job.doom.get() != Some(End::Stopped) {
+                session.recorder.fulfilled.notify_one();
+            }
             if let Some(shell) = lane.shell().filter(|_| !job.owner.is_main()) {
                 // As when a window closes: the shell passes it on to its jobs.
                 shell.child.signal(Signal::HUP);
@@ -274,10 +287,10 @@ impl Session {
     }
 
     /// Ends every process of every terminal that the session has had.
-    pub(super) async fn end(&self) {
+    pub(super) async fn end(&self, doom: End) {
         let jobs: Vec<_> =
             self.running_background().into_iter().chain(self.main.running()).collect();
-        jobs.iter().for_each(|job| job.doom.set(Some(End::Stopped)));
+        jobs.iter().for_each(|job| job.doom.set(job.doom.get().or(Some(doom))));
         self.prompt.set(Prompt::Never);
         // Only our own children count, as an old shell's id may have been used again elsewhere.
         let shells = self.shells.take();

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use sandwire_process::{Signal, tree};
 use sandwire_session_proto::outcome::ActionError;
 use sandwire_session_proto::stream::{
     self, Chunk, End, InputParams, ReadParams, Size, Source, StartParams, View,
@@ -10,13 +11,14 @@ use sandwire_session_proto::stream::{
 use sandwire_session_proto::{Code, RpcError};
 
 use super::admission;
-use super::job::Job;
+use super::job::{Job, Stage};
 use super::lane::Origin;
 use super::prompt::Prompt;
 use super::recorder::Recorder;
+use super::reports::Reports;
 use super::session::{Launch, Session};
 use super::shell::quoted;
-use crate::server::store::{Record, digest};
+use crate::server::store::{Record, digest, job_id};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
@@ -92,6 +94,18 @@ pub(super) async fn read(
         }
         return recorder.log().read_job(&found.record(), offset).map_err(internal);
     }
+    if let Source::Reports { id } = &params.source {
+        let found = Found::find(recorder, session, Some(id))?.ok_or_else(job_not_found)?;
+        if let Found::Held(job) = &found {
+            recorder
+                .until(wait, || {
+                    !job.is_running()
+                        || job.reports.as_ref().is_some_and(|it| it.len.get() != offset)
+                })
+                .await;
+        }
+        return Ok(recorder.dir.read_reports(found.record(), offset));
+    }
     let viewed = session.filter(|_| params.source == Source::Terminal);
     let has_news = || {
         viewed.inspect(|session| session.offer_prompt());
@@ -104,20 +118,47 @@ pub(super) async fn read(
 
 impl Session {
     pub(super) fn start_job(self: &Rc<Self>, params: StartParams) -> Result<stream::Job, RpcError> {
-        let id = digest(&params.key, 8);
+        let solitary = params.solitary;
+        let started = self.find_or_start(params);
+        // No job of this guardian's will end the session.
+        if solitary && self.latest_job.borrow().is_none() {
+            self.recorder.fulfilled.notify_one();
+        }
+        started
+    }
+
+    fn find_or_start(self: &Rc<Self>, mut params: StartParams) -> Result<stream::Job, RpcError> {
+        let id = job_id(&params.key);
         let asked = (&params.command, params.background, &params.cwd, &params.env);
         let request = digest(serde_json::to_vec(&asked).map_err(internal)?, 16);
         if let Some(found) = Found::find(&self.recorder, Some(self), Some(&id))? {
             let record = found.record();
             let reused = || Code::REFUSED.because("that key was used before for another command");
-            return (record.request == request).then_some(record.job).ok_or_else(reused);
+            return (params.solitary || params.forestall || record.request == request)
+                .then_some(record.job)
+                .ok_or_else(reused);
+        }
+        let mut job = Job::new(id, &params.command, params.background, Some(request));
+        job.durable = params.durable;
+        if params.forestall {
+            job.stage.set(Stage::Ended(End::Stopped, job.started));
+            return self
+                .recorder
+                .dir
+                .write_record(&job.record(), params.durable)
+                .map(|()| job.record().job)
+                .map_err(internal);
+        }
+        if params.solitary {
+            let reports = job.reports.insert(Reports::open(&self.recorder).map_err(internal)?);
+            params.env.insert("SANDWIRE_REPORT".into(), reports.path.to_string_lossy().into());
         }
         let text = self.admit(&params).map_err(|error| match error {
             ActionError::CommandAlreadyRunning { .. } => Code::BUSY.because(error),
             _ => Code::REFUSED.because(error),
         })?;
         let launch = Launch {
-            job: Job::new(id, &params.command, params.background, Some(request)),
+            job,
             text,
             origin: Origin::Request,
             timeout: params.timeout_ms.map(Duration::from_millis),
@@ -171,8 +212,19 @@ impl Session {
     pub(super) async fn stop_job(self: &Rc<Self>, id: &str) -> Result<stream::Job, RpcError> {
         let found = Found::find(&self.recorder, Some(self), Some(id))?.ok_or_else(job_not_found)?;
         if let (Found::Held(job), Some(lane)) = (&found, self.lane_of(id)) {
+            let is_solitary = job.reports.is_some() && job.is_running();
+            if is_solitary {
+                job.doom.set(Some(End::Stopped));
+                tree::end(&[Signal::HUP, Signal::TERM], |member| {
+                    member.parent == std::process::id()
+                })
+                .await;
+            }
             lane.stop(job, End::Stopped).await;
             lane.await_end(job, LONGEST_WAIT).await;
+            if is_solitary {
+                self.recorder.fulfilled.notify_one();
+            }
         }
         Ok(found.record().job)
     }

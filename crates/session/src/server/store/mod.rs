@@ -2,12 +2,15 @@
 //!
 //! ```text
 //! guardians/H.sock         a live session's guardian; H is a hash of the session's name
+//! claims/H                 the sessions of some named work
 //! sessions/H/              locked by that guardian
 //!   session.json           the format's version, and the name
 //!   jobs/ID                a job's record
+//!   reports                what a solitary job has said about itself
 //!   log/OFFSET.{out,idx}   a segment of output, and whose output it is
 //! ```
 
+mod claim;
 mod log;
 mod record;
 mod sweep;
@@ -22,7 +25,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub(super) use self::log::{Log, Owner};
-pub(super) use self::record::Record;
+pub(super) use self::record::{Record, job_id};
 
 /// Of everything in a session's directory.
 const VERSION: u32 = 1;
@@ -37,6 +40,7 @@ impl Store {
         let store = Self { root: std::path::absolute(root)? };
         create_private_dir(&store.guardians())?;
         create_private_dir(&store.sessions())?;
+        create_private_dir(&store.claims())?;
         Ok(store)
     }
 
@@ -116,6 +120,10 @@ impl SessionDir {
 
     pub(super) fn path(&self) -> &Path {
         &self.0
+    }
+
+    pub(super) fn reports(&self) -> PathBuf {
+        self.0.join("reports")
     }
 
     fn manifest(&self) -> PathBuf {

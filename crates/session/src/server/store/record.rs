@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use sandwire_session_proto::stream::{End, Job};
+use sandwire_session_proto::stream::{Chunk, End, Job};
 use serde::{Deserialize, Serialize};
 
 use super::{Owner, SessionDir, entries, private};
@@ -20,6 +20,11 @@ pub(crate) struct Record {
     pub(crate) request: String,
     /// How much it has printed. Unknown if it was lost.
     pub(crate) bytes: Option<u64>,
+}
+
+/// The id of the job that has `key`.
+pub(crate) fn job_id(key: &str) -> String {
+    super::digest(key, 8)
 }
 
 impl Record {
@@ -55,6 +60,20 @@ impl SessionDir {
             }
         }
         Ok(())
+    }
+
+    /// What the job of `record` has reported, from `offset` on.
+    pub(crate) fn read_reports(&self, record: Record, offset: u64) -> Chunk {
+        let all = bytes::Bytes::from(fs::read(self.reports()).unwrap_or_default());
+        let (end, closed) = (all.len() as u64, record.job.end.is_some());
+        Chunk {
+            gone: 0,
+            data: all.slice(offset.min(end) as usize..),
+            next_offset: end,
+            end_offset: end,
+            closed,
+            job: Some(record.job),
+        }
     }
 
     /// The record of the job `id`, or of the latest one.

@@ -39,7 +39,10 @@ impl Store {
     /// Drops the output and the ended jobs that are older than `retention`, and the sessions of
     /// which nothing is left.
     pub(crate) fn expire(&self, retention: Duration) -> io::Result<()> {
-        let is_old = |path: &Path| modified(path).elapsed().is_ok_and(|age| age >= retention);
+        let now = SystemTime::now();
+        let is_old =
+            |path: &Path| now.duration_since(modified(path)).is_ok_and(|age| age >= retention);
+        self.expire_claims(is_old)?;
         for dir in self.session_dirs()? {
             for path in entries(&dir.jobs())?.iter().filter(|path| is_old(path)) {
                 match Record::read(path)? {

@@ -1,0 +1,147 @@
+//! One run of an adapter program.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use rustix::process::{Pid, Signal};
+use sandwire_transport::{Buffer, Reader, Writer};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Error;
+use crate::proto::{self, Lines, MAX_LINE_BYTES, Message, Request};
+
+/// How much of its stderr is read, and how much of that is kept.
+const STDERR_BYTES: (u64, usize) = (64 << 10, 1024);
+
+/// Its process group is killed when this is dropped, unless it has ended well.
+pub(crate) struct Invocation {
+    group: Option<Pid>,
+    stdout: Reader,
+    buffer: Buffer,
+    lines: Lines,
+    /// Its status and the time of its exit; `None` if the host program has reaped it.
+    exited: Shared<BoxFuture<'static, Option<(ExitStatus, Instant)>>>,
+    stderr: AbortOnDropHandle<String>,
+    _stdin: AbortOnDropHandle<()>,
+    began: Instant,
+    timeout: Duration,
+    pipe_wait: Duration,
+}
+
+impl Invocation {
+    pub(crate) fn start(
+        mut command: Command,
+        request: &Request,
+        timeout: Duration,
+        pipe_wait: Duration,
+    ) -> Result<Self, Error> {
+        let line = request.to_line().map_err(Error::Request)?;
+        let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let (mut input, output, mut complaints) = (
+            Writer::pipe(stdin.1.into())?,
+            Reader::pipe(stdout.0.into())?,
+            Reader::pipe(stderr.0.into())?,
+        );
+        command.arg(request.operation().to_string()).process_group(0);
+        let mut child =
+            command.stdin(Stdio::from(stdin.0)).stdout(stdout.1).stderr(stderr.1).spawn()?;
+        let (group, (report, exited)) = (Pid::from_child(&child), tokio::sync::oneshot::channel());
+        // A thread rather than a SIGCHLD handler, which belongs to the host program.
+        let waiter = std::thread::Builder::new()
+            .spawn(move || child.wait().map(|status| report.send((status, Instant::now()))));
+        let token = request.claim_token().to_owned();
+        let read_stderr = async move {
+            let mut kept = Vec::new();
+            _ = (&mut complaints).take(STDERR_BYTES.0).read_to_end(&mut kept).await;
+            _ = tokio::io::copy(&mut complaints, &mut tokio::io::sink()).await;
+            String::from_utf8_lossy(&kept)
+                .replace(&token, "<token>")
+                .trim()
+                .chars()
+                .take(STDERR_BYTES.1)
+                .collect()
+        };
+        let invocation = Self {
+            group: Some(group),
+            stdout: output,
+            buffer: Buffer::default(),
+            lines: Lines::new(MAX_LINE_BYTES),
+            exited: exited.map(Result::ok).boxed().shared(),
+            stderr: AbortOnDropHandle::new(tokio::spawn(read_stderr)),
+            _stdin: AbortOnDropHandle::new(tokio::spawn(async move {
+                _ = input.write_all(&line).await
+            })),
+            began: Instant::now(),
+            timeout,
+            pipe_wait,
+        };
+        waiter.map(|_| invocation).map_err(Error::Io)
+    }
+
+    /// The next message, or `None` once it has exited with 0. Dropping the future loses nothing.
+    pub(crate) async fn next(&mut self) -> Result<Option<Message>, Error> {
+        if self.group.is_none() {
+            return Ok(None);
+        }
+        let (timeout, left) = (self.timeout, self.timeout.saturating_sub(self.began.elapsed()));
+        let (exited, pipe_wait) = (self.exited.clone(), self.pipe_wait);
+        let held = async move {
+            tokio::time::sleep_until(
+                exited.await.map_or_else(Instant::now, |(_, at)| at) + pipe_wait,
+            )
+            .await
+        };
+        tokio::select! {
+            biased;
+            // A flood of valid lines must not outlast it.
+            () = std::future::ready(()), if left.is_zero() => Err(Error::TimedOut(timeout)),
+            next = self.read() => next,
+            () = tokio::time::sleep(left) => Err(Error::TimedOut(timeout)),
+            () = held => Err(Error::HeldPipe),
+        }
+    }
+
+    async fn read(&mut self) -> Result<Option<Message>, Error> {
+        loop {
+            let mut line = self.lines.split(&mut self.buffer).map_err(proto::Error::from)?;
+            if line.is_none() && self.buffer.fill(&mut self.stdout).await? > 0 {
+                continue;
+            }
+            if line.is_none() {
+                line = self.lines.split_last(&mut self.buffer).map_err(proto::Error::from)?;
+            }
+            match line {
+                Some(line) => return Ok(Some(Message::parse(&line)?)),
+                None => break,
+            }
+        }
+        let (status, _) = self
+            .exited
+            .clone()
+            .await
+            .ok_or_else(|| io::Error::other("its exit status was lost"))?;
+        let stderr = (&mut self.stderr).await.unwrap_or_default();
+        if status.success() {
+            self.group = None;
+            return Ok(None);
+        }
+        self.kill();
+        Err(Error::Failed { status, stderr })
+    }
+
+    pub(crate) fn kill(&mut self) {
+        self.group.take().map(|group| rustix::process::kill_process_group(group, Signal::KILL));
+    }
+}
+
+impl Drop for Invocation {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
