@@ -2,6 +2,7 @@
 
 mod adapter;
 mod attach;
+mod hooks;
 mod manage;
 mod output;
 mod run;
@@ -30,6 +31,9 @@ enum Cli {
     Manage(manage::Manage),
     /// Start a workflow engine's job once, or find it again
     Adapter(adapter::Args),
+    /// Gate what a coding agent may do, by a policy file
+    #[command(subcommand)]
+    Hooks(hooks::Hooks),
     /// Run the control process in the foreground; the other commands start it when they need it
     #[cfg(target_os = "linux")]
     Serve(serve::Serve),
@@ -47,6 +51,7 @@ fn main() {
         Cli::Attach(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Logs(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Adapter(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Hooks(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Manage(args) => sandwire_cli::run(NAME, quiet, args.run()),
         #[cfg(target_os = "linux")]
         Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),

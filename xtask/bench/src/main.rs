@@ -3,6 +3,7 @@
 mod adapter;
 mod exec;
 mod files;
+mod hooks;
 mod interactive;
 mod measure;
 mod session;
@@ -17,6 +18,7 @@ enum Suite {
     Session,
     Files,
     Adapter,
+    Hooks,
 }
 
 #[derive(Parser)]
@@ -38,6 +40,7 @@ fn main() -> anyhow::Result<()> {
         match suite {
             Suite::Files => files::run()?,
             Suite::Adapter => adapter::run()?,
+            Suite::Hooks => hooks::run()?,
             Suite::Exec => exec::run()?,
             Suite::Session => session::run()?,
         }

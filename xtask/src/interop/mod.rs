@@ -1,6 +1,7 @@
 //! Our binaries against other people's programs, which run as black boxes.
 
 mod editors;
+mod hosts;
 mod ssh;
 mod temporal;
 mod winx;
@@ -17,6 +18,8 @@ use xshell::Shell;
 pub(crate) enum Peer {
     /// vim and top, through attach
     Editors,
+    /// OpenCode, OpenClaw and Claude Code, with a scripted model; large, so not in CI
+    Hosts,
     /// OpenSSH
     Ssh,
     /// A Temporal server, with two of our workers; slow to build, so not in CI
@@ -34,6 +37,7 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
         let home = Home { dir: TempDir::new()?, binaries: binaries.clone() };
         match peer {
             Peer::Editors => editors::run(sh, &home)?,
+            Peer::Hosts => hosts::run(sh, home)?,
             Peer::Ssh => ssh::run(sh, &home)?,
             Peer::Temporal => temporal::run(sh, home)?,
             Peer::Winx => winx::run(sh, home)?,

@@ -4,6 +4,7 @@
 mod adapter;
 mod exec;
 mod files;
+mod hooks;
 mod session;
 
 use std::path::Path;
@@ -19,6 +20,7 @@ pub(crate) fn check(sh: &Shell, dir: &Path) -> Result<()> {
     session::check(&dir.join("session-rpc"), &mut tally)?;
     files::check(&dir.join("files"), &mut tally)?;
     adapter::check(&dir.join("adapter"), &mut tally)?;
+    hooks::check(&dir.join("hooks"), &mut tally)?;
     println!(
         "vectors: {} passed, {} failed, {} skipped",
         tally.passed, tally.failed, tally.skipped

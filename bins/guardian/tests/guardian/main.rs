@@ -6,6 +6,7 @@ mod actions;
 mod adapter;
 mod attach;
 mod commands;
+mod hooks;
 mod jobs;
 mod lifecycle;
 mod retries;

@@ -1,0 +1,65 @@
+use super::*;
+
+const HANDLER: &str = r#"case $(cat) in *'"crash"'*) kill -9 $PPID;; *'"old"'*) echo '{"input":{"command":"new"}}';; esac"#;
+
+#[test]
+fn the_installed_shims_work_under_node() {
+    let observer = handler(
+        &["tool.post", "tool.error", "agent.stop", "model.request", "other"],
+        "sleep 0.1; cat >>seen",
+    );
+    for (provider, host) in
+        [("opencode", "opencode"), ("opencode", "opencode2"), ("openclaw", "openclaw")]
+    {
+        let home = project(&format!("{NO_DELETE}{observer}{}", handler(&["tool.pre"], HANDLER)));
+        assert!(hooks(&home, "install", provider).run().ok().starts_with("wrote"));
+        assert!(hooks(&home, "install", provider).run().ok().starts_with("unchanged"));
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../crates/hooks/shims/hosts.test.js");
+        Command::new("node")
+            .args([script, host])
+            .current_dir(&home.dir)
+            .env("HOME", home.dir.path())
+            .run()
+            .ok();
+    }
+}
+
+#[test]
+fn claude_code_s_entry_keeps_other_settings_and_fails_closed() {
+    let (home, policy) = (project(NO_DELETE), "it's $a policy");
+    let mine = "{\n    \"z\": 1.50,\n    \"hooks\": {\"PreToolUse\": [{\"hooks\": [{\"command\": \"mine\"}]}]}\n}\n";
+    std::fs::create_dir(home.path(".claude")).unwrap();
+    std::fs::write(home.path(".claude/settings.json"), mine).unwrap();
+    hooks(&home, "install", "claude").run().ok();
+    std::fs::rename(home.path("policy.toml"), home.path(policy)).unwrap();
+    let install =
+        || home.cli(&["hooks", "install", "--provider", "claude", "--policy", policy]).run();
+    assert!(install().ok().starts_with("wrote") && install().ok().starts_with("unchanged"));
+    assert!(home.read(".claude/settings.json").starts_with(&mine[..16]));
+    let settings: Value = serde_json::from_str(&home.read(".claude/settings.json")).unwrap();
+    let [first, ours] = &settings["hooks"]["PreToolUse"].as_array().unwrap()[..] else {
+        panic!("{settings}")
+    };
+    assert_eq!(first["hooks"][0]["command"], "mine");
+
+    let call = |input: &str| {
+        Command::new("sh")
+            .args(["-c", ours["hooks"][0]["command"].as_str().unwrap()])
+            .feed(input.as_bytes())
+    };
+    let event = |command| {
+        json!({"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": command}}).to_string()
+    };
+    insta::assert_snapshot!([&event("ls"), &event("rm -rf x"), "", "{}"].map(|input| call(input).ok()).concat(), @r#"
+    {}
+    {"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"no recursive delete"}}
+    {"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"sandwire could not check this: the frame is not one JSON object"}}
+    {"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"sandwire could not check this: the frame's hook is missing or of the wrong type"}}
+    "#);
+
+    std::fs::write(home.path(".claude/settings.json"), "{\"hooks\": 1}").unwrap();
+    assert!(install().fails(125).contains("expected an object"));
+    assert_eq!(home.read(".claude/settings.json"), "{\"hooks\": 1}");
+    std::fs::write(home.path(policy), "oops").unwrap();
+    assert!(call(&event("ls")).fails(2).contains("policy:1: "));
+}

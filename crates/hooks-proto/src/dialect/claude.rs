@@ -1,0 +1,122 @@
+use crate::decision::Powers;
+use crate::json::{Json, Member, object, pick, value};
+use crate::{Body, Decision, Event, Fault, Kind, Session, Subagent, Tool, Verdict};
+
+pub(super) const HOOKS: &[(&str, Kind)] = &[
+    ("PreToolUse", Kind::ToolPre),
+    ("PostToolUse", Kind::ToolPost),
+    ("PostToolUseFailure", Kind::ToolError),
+    ("UserPromptSubmit", Kind::Prompt),
+    ("PermissionRequest", Kind::Permission),
+    ("SessionStart", Kind::SessionStart),
+    ("SessionEnd", Kind::SessionEnd),
+    ("Stop", Kind::AgentStop),
+    ("SubagentStart", Kind::SubagentStart),
+    ("SubagentStop", Kind::SubagentStop),
+    ("PreCompact", Kind::CompactPre),
+    ("PostCompact", Kind::CompactPost),
+    ("MessageDisplay", Kind::ModelResponse),
+    ("Notification", Kind::Notification),
+    ("FileChanged", Kind::FileEdited),
+];
+
+pub(crate) fn read(mut event: Box<Event>, text: &str) -> Result<Body, Fault> {
+    let names = [
+        "session_id",
+        "prompt_id",
+        "cwd",
+        "model",
+        "agent_id",
+        "agent_type",
+        "message",
+        "source",
+        "reason",
+        "last_assistant_message",
+        "file_path",
+    ];
+    let [id, turn, cwd, model, agent, r#type, message, source, reason, last, path] =
+        pick(text, names).0.map(Json::text);
+    event.session = Session { id, turn, cwd, model };
+    event.subagent = (!agent.is_empty()).then_some(Subagent { id: agent, r#type });
+    (event.message, event.source, event.reason, event.final_message, event.path) =
+        (message, source, reason, last, path);
+    if event.kind.has_tool() {
+        let names = [
+            "tool_use_id",
+            "tool_name",
+            "tool_input",
+            "tool_response",
+            "tool_error",
+            "error",
+            "duration_ms",
+        ];
+        let [call, name, input, output, tool_error, error, duration] = pick(text, names).0;
+        let tool = Tool::new(&event.session, call.text(), name.text(), input.0);
+        event.tool = Some(Tool {
+            output: output.owned(),
+            error: tool_error.or(error).described(),
+            duration_ms: duration.parse(),
+            ..tool
+        });
+    } else if event.kind == Kind::Prompt {
+        event.prompt = pick(text, ["prompt"]).0[0].parse().ok_or(Fault::Mistyped("prompt"))?;
+    }
+    Ok(Body::Event(event))
+}
+
+pub(crate) fn powers(kind: Kind) -> Option<Powers> {
+    use Verdict::{Allow, Ask, Continue, Deny, FlagOutput};
+    let least = Powers {
+        system_message: true,
+        stop: kind.has_tool() || kind == Kind::Prompt,
+        ..Powers::default()
+    };
+    Some(match kind {
+        Kind::ToolPre => {
+            Powers { verdicts: &[Allow, Ask, Deny], input: true, context: true, ..least }
+        }
+        Kind::Permission => Powers { verdicts: &[Allow, Deny], input: true, ..least },
+        Kind::Prompt => Powers { verdicts: &[Deny], context: true, ..least },
+        Kind::ToolPost | Kind::ToolError => Powers {
+            verdicts: &[FlagOutput],
+            context: true,
+            output: kind == Kind::ToolPost,
+            ..least
+        },
+        Kind::AgentStop | Kind::SubagentStop => Powers { verdicts: &[Continue], ..least },
+        Kind::SessionStart => Powers { context: true, ..least },
+        Kind::CompactPre => least,
+        _ => return None,
+    })
+}
+
+pub(crate) fn reply(decision: Decision, kind: Kind) -> Member {
+    let is_permission = matches!(kind, Kind::ToolPre | Kind::Permission);
+    let (permission, block) =
+        if is_permission { (decision.verdict, None) } else { (None, decision.verdict) };
+    let explained =
+        permission.filter(|verdict| *verdict != Verdict::Allow || !decision.reason.is_empty());
+    let specific = [
+        ("permissionDecision", permission.and_then(value)),
+        ("permissionDecisionReason", explained.and_then(|_| value(&decision.reason))),
+        ("updatedInput", decision.input),
+        ("additionalContext", decision.context.and_then(value)),
+        ("updatedToolOutput", decision.output),
+    ];
+    let hook = HOOKS
+        .iter()
+        .find(|hook| hook.1 == kind)
+        .filter(|_| specific.iter().any(|member| member.1.is_some()));
+    let [a, b, c, d, e] = specific;
+    object([
+        (
+            "hookSpecificOutput",
+            hook.and_then(|hook| object([("hookEventName", value(hook.0)), a, b, c, d, e])),
+        ),
+        ("decision", block.and_then(|_| value("block"))),
+        ("reason", block.and_then(|_| value(&decision.reason))),
+        ("continue", decision.stop.as_ref().and_then(|_| value(false))),
+        ("stopReason", decision.stop.and_then(value)),
+        ("systemMessage", decision.system_message.and_then(value)),
+    ])
+}

@@ -1,0 +1,22 @@
+//! Each host's names, fields and replies.
+
+pub(crate) mod claude;
+pub(crate) mod openclaw;
+pub(crate) mod opencode;
+
+use crate::{Kind, Provider};
+
+impl Provider {
+    /// The host's names for the hooks that have a kind of their own.
+    pub fn hooks(self) -> &'static [(&'static str, Kind)] {
+        match self {
+            Self::OpenCode => opencode::HOOKS,
+            Self::OpenClaw => openclaw::HOOKS,
+            Self::Claude => claude::HOOKS,
+        }
+    }
+
+    pub(crate) fn kind_of(self, hook: &str) -> Kind {
+        self.hooks().iter().find(|(name, _)| *name == hook).map_or(Kind::Other, |(_, kind)| *kind)
+    }
+}

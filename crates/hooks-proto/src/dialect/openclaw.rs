@@ -1,0 +1,126 @@
+use crate::decision::Powers;
+use crate::json::{Json, Member, object, value};
+use crate::{Body, Decision, Event, Fault, Kind, Session, Subagent, Tool, Verdict};
+
+/// How long the user has to answer a question.
+const APPROVAL_MS: u32 = 60_000;
+
+pub(super) const HOOKS: &[(&str, Kind)] = &[
+    ("before_tool_call", Kind::ToolPre),
+    ("after_tool_call", Kind::ToolPost),
+    ("before_agent_run", Kind::Prompt),
+    ("session_start", Kind::SessionStart),
+    ("session_end", Kind::SessionEnd),
+    ("agent_end", Kind::AgentStop),
+    ("subagent_spawned", Kind::SubagentStart),
+    ("subagent_ended", Kind::SubagentStop),
+    ("before_compaction", Kind::CompactPre),
+    ("after_compaction", Kind::CompactPost),
+    ("llm_input", Kind::ModelRequest),
+    ("llm_output", Kind::ModelResponse),
+];
+
+pub(crate) fn read(mut event: Box<Event>, payload: Json, context: Json) -> Result<Body, Fault> {
+    let [id, key, turn, cwd, model] =
+        context.members(["sessionId", "sessionKey", "runId", "workspaceDir", "modelId"]);
+    let [own_id, own_turn, name, call, params, result, error, duration, reason] =
+        payload.members([
+            "sessionId",
+            "runId",
+            "toolName",
+            "toolCallId",
+            "params",
+            "result",
+            "error",
+            "durationMs",
+            "reason",
+        ]);
+    event.session = Session {
+        id: id.or(key).or(own_id).text(),
+        turn: turn.or(own_turn).text(),
+        cwd: cwd.text(),
+        model: model.text(),
+    };
+    match event.kind {
+        Kind::ToolPre | Kind::ToolPost => {
+            let tool = Tool::new(&event.session, call.text(), name.text(), params.0);
+            let tool = Tool {
+                output: result.owned(),
+                error: error.described(),
+                duration_ms: duration.parse(),
+                ..tool
+            };
+            if event.kind == Kind::ToolPost && !tool.error.is_empty() {
+                event.kind = Kind::ToolError;
+            }
+            event.tool = Some(tool);
+        }
+        Kind::Prompt => {
+            event.prompt = payload.get("prompt").parse().ok_or(Fault::Mistyped("prompt"))?
+        }
+        Kind::SessionStart => {
+            event.source =
+                if payload.get("resumedFrom").text().is_empty() { "startup" } else { "resume" }
+                    .into()
+        }
+        Kind::SessionEnd => event.reason = reason.text(),
+        Kind::AgentStop => {
+            let [message, usage] = payload.members(["finalMessage", "usage"]);
+            (event.final_message, event.usage) = (message.text(), usage.parse());
+        }
+        Kind::SubagentStart => {
+            let [id, r#type] = payload.members(["childSessionKey", "agentId"]).map(Json::text);
+            event.subagent = Some(Subagent { id, r#type });
+        }
+        _ if event.hook == "gate_timeout" => {
+            return Ok(Body::GateTimeout { call: call.text(), reason: reason.text() });
+        }
+        _ => {}
+    }
+    Ok(Body::Event(event))
+}
+
+impl Tool {
+    /// Whether OpenClaw's result says that the call never ran.
+    pub fn was_blocked(&self) -> bool {
+        Json(self.output.as_deref()).get("details").get("status").text() == "blocked"
+    }
+}
+
+pub(crate) fn powers(kind: Kind) -> Option<Powers> {
+    match kind {
+        Kind::ToolPre => Some(Powers {
+            verdicts: &[Verdict::Deny, Verdict::Ask],
+            input: true,
+            ..Powers::default()
+        }),
+        Kind::Prompt => Some(Powers { verdicts: &[Verdict::Deny], ..Powers::default() }),
+        _ => None,
+    }
+}
+
+/// The reply's `output`.
+pub(crate) fn reply(decision: Decision, kind: Kind) -> Member {
+    let denial = decision.reason_for(Verdict::Deny);
+    if kind == Kind::Prompt {
+        return object([
+            ("outcome", value("block")),
+            ("reason", value(denial?)),
+            ("message", value(denial)),
+        ]);
+    }
+    let approval = decision.reason_for(Verdict::Ask).and_then(|reason| {
+        object([
+            ("title", value(reason.lines().next())),
+            ("description", value(reason)),
+            ("timeoutMs", value(APPROVAL_MS)),
+            ("timeoutBehavior", value("deny")),
+        ])
+    });
+    object([
+        ("block", denial.and_then(|_| value(true))),
+        ("blockReason", denial.and_then(value)),
+        ("requireApproval", approval),
+        ("params", decision.input),
+    ])
+}

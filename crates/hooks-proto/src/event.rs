@@ -1,0 +1,185 @@
+//! What happened, whichever host it happened in.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use strum::{Display, EnumString, VariantArray};
+
+use crate::{Inventory, Tool};
+
+/// A host, and so a dialect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, EnumString, VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Provider {
+    /// OpenCode, through a shim.
+    OpenCode,
+    /// OpenClaw, through a shim.
+    OpenClaw,
+    /// Claude Code, which starts a process for each event.
+    #[strum(to_string = "claude", serialize = "claude-code")]
+    Claude,
+}
+
+macro_rules! kinds {
+    ($($kind:ident = $name:literal,)*) => {
+        /// What an event is.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantArray)]
+        pub enum Kind {
+            $(#[doc = concat!("`", $name, "`")] #[serde(rename = $name)] #[strum(to_string = $name)] $kind,)*
+        }
+    };
+}
+
+kinds! {
+    SessionStart = "session.start",
+    SessionEnd = "session.end",
+    Prompt = "prompt.submitted",
+    ToolPre = "tool.pre",
+    ToolPost = "tool.post",
+    ToolError = "tool.error",
+    Permission = "permission.request",
+    AgentStop = "agent.stop",
+    SubagentStart = "subagent.start",
+    SubagentStop = "subagent.stop",
+    CompactPre = "compact.pre",
+    CompactPost = "compact.post",
+    ModelRequest = "model.request",
+    ModelResponse = "model.response",
+    Notification = "notification",
+    FileEdited = "file.edited",
+    Inventory = "mcp.inventory",
+    Other = "other",
+}
+
+impl Kind {
+    /// Whether a denial stops something.
+    pub fn is_gate(self) -> bool {
+        matches!(self, Self::ToolPre | Self::Prompt | Self::Permission)
+    }
+
+    pub(crate) fn has_tool(self) -> bool {
+        matches!(self, Self::ToolPre | Self::ToolPost | Self::ToolError | Self::Permission)
+    }
+}
+
+/// One event. Text that the host did not give is empty, and is left out of the JSON.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// The host.
+    pub provider: Provider,
+    /// What happened.
+    pub kind: Kind,
+    /// The host's name for it.
+    pub hook: String,
+    /// Where it happened.
+    pub session: Session,
+    /// The subagent that it concerns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<Subagent>,
+    /// For the tool and permission kinds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<Tool>,
+    /// What the user submitted.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub prompt: String,
+    /// The agent's last words of a turn.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub final_message: String,
+    /// What the turn cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// The file that was edited.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub path: String,
+    /// A notification's text.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// How a session started.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub source: String,
+    /// Why it ended.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// For [`Kind::Inventory`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inventory: Option<Inventory>,
+    /// The host's frame.
+    pub raw: Box<RawValue>,
+}
+
+impl Event {
+    /// An event of which nothing else is known.
+    pub fn new(provider: Provider, kind: Kind) -> Self {
+        Self {
+            provider,
+            kind,
+            hook: String::new(),
+            session: Session::default(),
+            subagent: None,
+            tool: None,
+            prompt: String::new(),
+            final_message: String::new(),
+            usage: None,
+            path: String::new(),
+            message: String::new(),
+            source: String::new(),
+            reason: String::new(),
+            inventory: None,
+            raw: Box::default(),
+        }
+    }
+
+    /// What the event is about: the prompt, or its tool's [subjects](Tool::subjects).
+    pub fn subjects(&self) -> Vec<String> {
+        let own = || {
+            [&self.prompt, &self.path]
+                .into_iter()
+                .filter(|text| !text.is_empty())
+                .cloned()
+                .collect()
+        };
+        self.tool.as_ref().map_or_else(own, Tool::subjects)
+    }
+}
+
+/// A conversation.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Session {
+    /// The host's id.
+    pub id: String,
+    /// The turn's id.
+    pub turn: String,
+    /// The working directory.
+    pub cwd: String,
+    /// The model's id.
+    pub model: String,
+}
+
+/// An agent that another has started.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Subagent {
+    /// The host's id.
+    pub id: String,
+    /// The host's name for its sort.
+    pub r#type: String,
+}
+
+/// Tokens and money.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// Tokens read.
+    pub input: u64,
+    /// Tokens written.
+    pub output: u64,
+    /// Tokens read from the cache.
+    #[serde(alias = "cacheRead")]
+    pub cache_read: u64,
+    /// Tokens written to the cache.
+    #[serde(alias = "cacheWrite")]
+    pub cache_write: u64,
+    /// As the host counts it.
+    #[serde(skip_deserializing)]
+    pub cost: Option<f64>,
+}

@@ -1,0 +1,180 @@
+//! A shim's stream of frames.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::{Buf, BytesMut};
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use sandwire_framing::Lines;
+use sandwire_hooks_proto::{Body, Decision, Event, MAX_FRAME_BYTES};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::Daemon;
+use super::context::Context;
+use super::queue::{MAX_WAITING_BYTES, Queue, weight};
+use crate::{Failure, Handler};
+
+const READ_BYTES: usize = 128 << 10;
+
+impl<H: Handler> Daemon<H> {
+    /// Answers the frames of `input` until it ends, and then lets the observed events drain.
+    pub async fn serve(
+        &self,
+        input: impl AsyncRead + Unpin,
+        mut output: impl AsyncWrite + Unpin,
+    ) -> io::Result<()> {
+        let (queue, (replies, mut batches)) = (Queue::default(), mpsc::channel::<Vec<u8>>(4));
+        let lanes = Lanes {
+            daemon: self,
+            queue: &queue,
+            context: Context::default(),
+            gates: FuturesUnordered::new(),
+            gate_bytes: 0,
+            replies: Vec::new(),
+        };
+        let read = async {
+            let ended = lanes.run(input, replies).await;
+            queue.close();
+            ended
+        };
+        let write = async move {
+            while let Some(batch) = batches.recv().await {
+                output.write_all(&batch).await?;
+                output.flush().await?;
+            }
+            Ok(())
+        };
+        let observe = async {
+            while let Some(event) = queue.next().await {
+                self.decide(&event, Instant::now() + self.allowance(None)).await;
+            }
+        };
+        let (read, written, ()) = tokio::join!(read, write, observe);
+        read.and(written)
+    }
+}
+
+struct Lanes<'a, H> {
+    daemon: &'a Daemon<H>,
+    queue: &'a Queue,
+    context: Context,
+    /// The events whose hosts are waiting.
+    gates: FuturesUnordered<BoxFuture<'a, (i64, Arc<Event>, Decision)>>,
+    gate_bytes: usize,
+    replies: Vec<u8>,
+}
+
+impl<H: Handler> Lanes<'_, H> {
+    async fn run(
+        mut self,
+        mut input: impl AsyncRead + Unpin,
+        replies: mpsc::Sender<Vec<u8>>,
+    ) -> io::Result<()> {
+        let (mut buffer, mut lines) = (BytesMut::new(), Lines::new(MAX_FRAME_BYTES));
+        let (mut is_open, mut is_skipping) = (true, false);
+        while is_open || !self.gates.is_empty() {
+            buffer.reserve(READ_BYTES);
+            tokio::select! {
+                biased;
+                Some(decided) = self.gates.next() => self.settle(decided),
+                count = input.read_buf(&mut buffer), if is_open => is_open = count? > 0,
+            }
+            let arrival = Instant::now();
+            loop {
+                if is_skipping {
+                    let end = memchr::memchr(b'\n', &buffer);
+                    buffer.advance(end.map_or(buffer.len(), |end| end + 1));
+                    is_skipping = end.is_none();
+                }
+                match if is_open { lines.split(&mut buffer) } else { lines.split_last(&mut buffer) }
+                {
+                    Ok(Some(line)) => self.accept(&line, arrival).await,
+                    Ok(None) => break,
+                    Err(_) => {
+                        self.accept(&buffer[..MAX_FRAME_BYTES], arrival).await;
+                        is_skipping = true;
+                    }
+                }
+            }
+            if !self.replies.is_empty()
+                && replies.send(std::mem::take(&mut self.replies)).await.is_err()
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn accept(&mut self, line: &[u8], arrival: Instant) {
+        let daemon = self.daemon;
+        let frame = match daemon.provider.decode(line) {
+            Ok(frame) => frame,
+            Err(_) if line.trim_ascii().is_empty() => return,
+            Err(refused) => {
+                return match refused.seq {
+                    Some(seq) => daemon.refuse(seq, refused.kind, refused.fault, &mut self.replies),
+                    None => tracing::warn!("ignored a line: {refused}"),
+                };
+            }
+        };
+        match frame.body {
+            Body::Initialize { directory, inventory } => {
+                self.context.initialize(directory, inventory)
+            }
+            Body::GateTimeout { call, reason } => self.context.timed_out(&call, &reason),
+            Body::Event(mut event) => {
+                if let Some(inventory) = self.context.complete(&mut event) {
+                    self.observe(inventory.into());
+                }
+                if daemon.provider.heeds(event.kind) {
+                    let deadline = arrival + daemon.allowance(frame.timeout.or(daemon.patience));
+                    return self.gate(frame.seq, event.into(), deadline).await;
+                }
+                self.observe(event.into());
+            }
+        }
+        daemon.acknowledge(frame.seq, &mut self.replies);
+    }
+
+    async fn gate(&mut self, seq: i64, event: Arc<Event>, deadline: Instant) {
+        let (daemon, others) = (self.daemon, self.gate_bytes);
+        self.gate_bytes += weight(&event);
+        if others > 0 && self.gate_bytes > MAX_WAITING_BYTES {
+            let decision = daemon.conclude(&event, Err(Failure::Overloaded));
+            return self.settle((seq, event, decision));
+        }
+        let mut gate = Box::pin(async move {
+            let (started, decision) = (Instant::now(), daemon.decide(&event, deadline).await);
+            if started.elapsed() > (deadline - started) * 4 / 5 {
+                tracing::warn!("gate {seq} took over 80% of its time");
+            }
+            (seq, event, decision)
+        });
+        // What rules alone decide is answered in order, before the next frame is read.
+        match std::future::poll_fn(|context| gate.as_mut().poll(context).into()).await {
+            std::task::Poll::Ready(decided) => self.settle(decided),
+            std::task::Poll::Pending => self.gates.push(gate),
+        }
+    }
+
+    fn settle(&mut self, (seq, event, decision): (i64, Arc<Event>, Decision)) {
+        self.gate_bytes -= weight(&event);
+        self.context.decided(&event, &decision);
+        decision.write(seq, &event, &mut self.replies);
+    }
+
+    fn observe(&self, event: Arc<Event>) {
+        for dropped in self.queue.push(event) {
+            // A log that cannot be written is reported with the next event that is decided.
+            _ = self.daemon.handler.record(
+                &dropped,
+                &Decision::default(),
+                Some(&Failure::Overloaded),
+            );
+        }
+    }
+}

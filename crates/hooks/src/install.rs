@@ -1,0 +1,161 @@
+//! Connects a host to the daemon: a shim, or entries in its settings.
+
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
+use sandwire_hooks_proto::{Kind, Provider};
+use serde_json::json;
+
+/// How long Claude Code is told to wait.
+const CLAUDE_SECONDS: u32 = 60;
+
+/// By which our entries are known again.
+const CLAUDE_ARGUMENTS: &str = " hooks run --provider claude ";
+
+/// Why nothing was installed.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct Error {
+    path: PathBuf,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Syntax(#[from] jsonc_parser::errors::ParseError),
+    #[error("expected an object whose `hooks` is an object of lists")]
+    Shape,
+    #[error(transparent)]
+    Quote(#[from] shlex::QuoteError),
+}
+
+/// What [`install`] did.
+#[derive(Debug)]
+pub struct Installed {
+    /// The file, or the directory of OpenClaw's plugin.
+    pub path: PathBuf,
+    /// False if all was in place already.
+    pub changed: bool,
+}
+
+/// Makes the host in `project` ask `program`, which is `sandwire-guardian`, under `policy`. Both
+/// paths should be absolute.
+pub fn install(
+    provider: Provider,
+    project: &Path,
+    program: &str,
+    policy: &str,
+) -> Result<Installed, Error> {
+    let shim = |host: &str| {
+        let command =
+            json!([program, "hooks", "serve", "--provider", provider, "--policy", policy]);
+        let host: Vec<_> =
+            host.lines().filter(|line| !line.ends_with(r#"from "./daemon.js";"#)).collect();
+        // OpenCode would load a named export as a second plugin.
+        let daemon = include_str!("../shims/daemon.js").replace("\nexport ", "\n");
+        format!(
+            "// Written by `sandwire-guardian hooks install`, which overwrites it.\n{daemon}\nconst COMMAND = {command};\n{}\n",
+            host.join("\n")
+        )
+    };
+    let path = project.join(match provider {
+        Provider::OpenCode => ".opencode/plugin/sandwire.ts",
+        Provider::OpenClaw => "sandwire-openclaw",
+        Provider::Claude => ".claude/settings.json",
+    });
+    let changed = match provider {
+        Provider::OpenCode => update(&path, |_| Ok(shim(include_str!("../shims/opencode.js"))))?,
+        Provider::Claude => update(&path, |old| claude_settings(old, program, policy))?,
+        Provider::OpenClaw => {
+            let version = env!("CARGO_PKG_VERSION");
+            let manifest = json!({
+                "id": "sandwire", "name": "sandwire", "version": version,
+                "description": "Gates tool calls and prompts by a sandwire policy",
+                "configSchema": {"type": "object", "properties": {}, "additionalProperties": false},
+                "activation": {"onStartup": true},
+            });
+            let package = json!({"name": "sandwire", "version": version, "type": "module", "private": true, "openclaw": {"extensions": ["./index.js"]}});
+            update(&path.join("openclaw.plugin.json"), |_| Ok(format!("{manifest:#}\n")))?
+                | update(&path.join("package.json"), |_| Ok(format!("{package:#}\n")))?
+                | update(&path.join("index.js"), |_| {
+                    Ok(shim(include_str!("../shims/openclaw.js")))
+                })?
+        }
+    };
+    Ok(Installed { path, changed })
+}
+
+/// Edits the text in place, so that the user's order and layout stay.
+fn claude_settings(old: &str, program: &str, policy: &str) -> Result<String, Cause> {
+    let root = CstRootNode::parse(old.trim_start_matches('\u{feff}'), &Default::default())?;
+    let hooks = root
+        .object_value_or_create()
+        .and_then(|root| root.object_value_or_create("hooks"))
+        .ok_or(Cause::Shape)?;
+    let run = format!(
+        "{}{CLAUDE_ARGUMENTS}--timeout {CLAUDE_SECONDS}s --policy {}",
+        shlex::try_quote(program)?,
+        shlex::try_quote(policy)?
+    );
+    // These two fire for each piece of a reply, or need a list of files to watch.
+    for (name, kind) in Provider::Claude
+        .hooks()
+        .iter()
+        .filter(|hook| !matches!(hook.1, Kind::ModelResponse | Kind::FileEdited))
+    {
+        // Status 2 blocks. Any other, as from a program that has gone, lets the call through.
+        let command = if kind.is_gate() { format!("{run} || exit 2") } else { run.clone() };
+        let groups = hooks.array_value_or_create(name).ok_or(Cause::Shape)?;
+        let entry = jsonc_parser::json!({"type": "command", "command": (command.clone()), "timeout": (CLAUDE_SECONDS as usize)});
+        match own_command(&groups) {
+            Some((_, found)) if found == command => {}
+            Some((node, _)) => _ = node.as_object().map(|old| old.replace_with(entry)),
+            None => {
+                _ = groups.append(CstInputValue::Object(vec![(
+                    "hooks".into(),
+                    CstInputValue::Array(vec![entry]),
+                )]))
+            }
+        }
+    }
+    Ok(root.to_string())
+}
+
+fn own_command(groups: &CstArray) -> Option<(CstNode, String)> {
+    let entries =
+        groups.elements().into_iter().filter_map(|group| group.as_object()?.array_value("hooks"));
+    entries.flat_map(|entries| entries.elements()).find_map(|entry| {
+        let command =
+            entry.as_object()?.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
+        command.contains(CLAUDE_ARGUMENTS).then_some((entry, command))
+    })
+}
+
+/// Replaces a file's text atomically, through a link and with its mode. Returns whether it differed.
+fn update(path: &Path, edit: impl FnOnce(&str) -> Result<String, Cause>) -> Result<bool, Error> {
+    let updated = || {
+        let path = path.canonicalize().unwrap_or_else(|_| path.into());
+        let (old, permissions) = match path.metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                (String::new(), PermissionsExt::from_mode(0o644))
+            }
+            found => (std::fs::read_to_string(&path)?, found?.permissions()),
+        };
+        let new = edit(&old)?;
+        if new != old {
+            let folder = path.with_file_name("");
+            std::fs::create_dir_all(&folder)?;
+            let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+            file.write_all(new.as_bytes())?;
+            file.as_file().sync_all()?;
+            file.persist(path).map_err(io::Error::from)?;
+        }
+        Ok(new != old)
+    };
+    updated().map_err(|cause| Error { path: path.into(), cause })
+}

@@ -1,0 +1,130 @@
+//! A policy file: rules, handler programs and an audit log.
+
+mod audit;
+mod file;
+mod pattern;
+mod program;
+mod rule;
+mod runs;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sandwire_hooks_proto::{Decision, Event, Tool, Verdict};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use self::audit::Audit;
+pub use self::file::PolicyError;
+use self::program::Program;
+pub use self::rule::Finding;
+use self::rule::Rules;
+use crate::{Fail, Failure, Handler, HandlerError};
+
+/// Handler programs that run at once.
+const MAX_PROGRAMS: usize = 32;
+
+/// Rules judge a larger event on another thread, so that other gates keep their deadlines.
+const INLINE_BYTES: usize = 8 << 10;
+
+/// A [`Handler`] that a TOML file describes.
+pub struct Policy {
+    fail: Fail,
+    timeout: Option<Duration>,
+    rules: Arc<Rules>,
+    programs: Vec<Program>,
+    running: Semaphore,
+    folder: PathBuf,
+    audit: Option<Audit>,
+}
+
+impl Policy {
+    /// Reads the `text` of the file at `path`, beside which its handlers and audit log are found.
+    pub fn parse(text: &str, path: &Path) -> Result<Self, PolicyError> {
+        let (file, rules) = file::parse(text, path)?;
+        let folder = std::path::absolute(path).unwrap_or_else(|_| path.into()).with_file_name("");
+        Ok(Self {
+            fail: file.fail,
+            timeout: file.timeout,
+            rules: Arc::new(rules),
+            programs: file.handler,
+            running: Semaphore::new(MAX_PROGRAMS),
+            audit: file.audit.map(|audit| Audit::new(folder.join(audit))),
+            folder,
+        })
+    }
+
+    /// Opens the audit log now, so that a fault shows before the first event.
+    pub fn open_audit(&self) -> io::Result<()> {
+        self.audit.as_ref().map_or(Ok(()), |audit| audit.file().map(drop))
+    }
+
+    /// The rules that match, the deciding one first.
+    pub fn explain(&self, event: &Event) -> Vec<Finding> {
+        self.rules.findings(event)
+    }
+
+    /// The commands of the handlers that are asked, unless a rule denies.
+    pub fn handlers(&self, event: &Event) -> impl Iterator<Item = &[String]> {
+        self.programs.iter().filter(|program| program.wants(event)).map(Program::command)
+    }
+
+    async fn judge(&self, event: &Arc<Event>) -> Result<Decision, HandlerError> {
+        let size = event.tool.as_ref().map_or(event.prompt.len(), |tool| tool.input.get().len());
+        if size <= INLINE_BYTES {
+            return Ok(self.rules.decide(event));
+        }
+        let (rules, event) = (self.rules.clone(), event.clone());
+        Ok(tokio::task::spawn_blocking(move || rules.decide(&event)).await?)
+    }
+
+    /// One handler's failure must not erase what the others and the rules have decided.
+    async fn consult(&self, program: &Program, event: &Event, deadline: Instant) -> Decision {
+        let asked = program.ask(event, &self.folder, &self.running, deadline).await;
+        asked.unwrap_or_else(|error| self.fail.decision(&Failure::Handler(error.into())))
+    }
+}
+
+impl Handler for Policy {
+    async fn decide(
+        &self,
+        event: &Arc<Event>,
+        deadline: Instant,
+    ) -> Result<Decision, HandlerError> {
+        let ruled = self.judge(event).await?;
+        if ruled.verdict == Some(Verdict::Deny) || self.handlers(event).next().is_none() {
+            return Ok(ruled);
+        }
+        let asked = self.programs.iter().filter(|program| program.wants(event));
+        let answers =
+            futures::future::join_all(asked.map(|program| self.consult(program, event, deadline)))
+                .await;
+        let decision = answers.into_iter().fold(ruled, Decision::and);
+        let (Some(input), Some(tool)) = (&decision.input, &event.tool) else { return Ok(decision) };
+        // What will run is the rewritten call, so the rules must hold for that too.
+        let mut rewritten = Event::new(event.provider, event.kind);
+        let mut call = Tool::new(&event.session, tool.id.clone(), tool.name.clone(), Some(input));
+        call.class = tool.class;
+        (rewritten.session, rewritten.tool) = (event.session.clone(), Some(call));
+        Ok(decision.and(self.judge(&Arc::new(rewritten)).await?))
+    }
+
+    fn record(
+        &self,
+        event: &Event,
+        decision: &Decision,
+        failure: Option<&Failure>,
+    ) -> io::Result<()> {
+        self.audit.as_ref().map_or(Ok(()), |audit| audit.append(event, decision, failure))
+    }
+
+    fn fail(&self) -> Fail {
+        self.fail
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+}

@@ -1,0 +1,74 @@
+//! Regular expressions and globs, which cost next to nothing until they may match.
+
+use std::sync::OnceLock;
+
+use regex_syntax::hir::literal::Extractor;
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Regex {
+    pub(super) text: String,
+    /// Every match starts with one of these. Compiling takes longer than a whole `hooks run`.
+    starts: Option<Vec<memchr::memmem::Finder<'static>>>,
+    compiled: OnceLock<Option<regex::Regex>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum BadPattern {
+    #[error("bad regular expression: {}", .0.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "))]
+    Regex(Box<regex_syntax::Error>),
+    #[error("bad glob: {0}")]
+    Glob(#[from] fast_glob::Error),
+}
+
+impl TryFrom<String> for Regex {
+    type Error = BadPattern;
+
+    fn try_from(text: String) -> Result<Self, BadPattern> {
+        let parsed = regex_syntax::parse(&text).map_err(|error| BadPattern::Regex(error.into()))?;
+        let starts = Extractor::new().limit_class(2).limit_total(16).extract(&parsed);
+        let starts = starts.literals().map(|starts| {
+            starts
+                .iter()
+                .map(|start| memchr::memmem::Finder::new(start.as_bytes()).into_owned())
+                .collect()
+        });
+        Ok(Self { text, starts, compiled: OnceLock::new() })
+    }
+}
+
+impl Regex {
+    /// None if the expression turns out too large to compile.
+    pub(super) fn is_match(&self, subject: &str) -> Option<bool> {
+        let is_hopeless = |starts: &Vec<memchr::memmem::Finder>| {
+            starts.iter().all(|start| start.find(subject.as_bytes()).is_none())
+        };
+        if self.compiled.get().is_none() && self.starts.as_ref().is_some_and(is_hopeless) {
+            return Some(false);
+        }
+        self.compiled
+            .get_or_init(|| regex::Regex::new(&self.text).ok())
+            .as_ref()
+            .map(|regex| regex.is_match(subject))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Glob(pub(super) String);
+
+impl TryFrom<String> for Glob {
+    type Error = BadPattern;
+
+    fn try_from(text: String) -> Result<Self, BadPattern> {
+        fast_glob::validate(&text)?;
+        Ok(Self(text))
+    }
+}
+
+impl Glob {
+    pub(super) fn is_match(&self, text: &str) -> bool {
+        self.0 == text || fast_glob::glob_match(&self.0, text)
+    }
+}

@@ -1,0 +1,248 @@
+//! What a shell line runs, seen through the programs that only start others.
+
+use std::fmt;
+
+use sandwire_shell_syntax::{SimpleCommand, Word};
+use serde::Deserialize;
+
+/// How many wrappers and inner scripts are followed in one line.
+const MAX_UNWRAPPED: usize = 64;
+
+/// The first words of a command, such as `git push`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Prefix(Vec<String>);
+
+impl TryFrom<String> for Prefix {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        shlex::split(&text)
+            .filter(|words| !words.is_empty())
+            .map(Self)
+            .ok_or("expected the first words of a command")
+    }
+}
+
+impl fmt::Display for Prefix {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0.join(" "))
+    }
+}
+
+/// Why a line might run anything.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(super) enum Doubt {
+    #[error(transparent)]
+    Syntax(sandwire_shell_syntax::Error),
+    #[error("a shell reads its commands from a pipe or a redirection")]
+    HiddenScript,
+}
+
+#[derive(Default)]
+pub(super) struct Line {
+    /// As written.
+    commands: Vec<SimpleCommand>,
+    /// What those start in turn.
+    inner: Vec<Vec<Word>>,
+    redirects_to_file: bool,
+    unwrapped: usize,
+    pub(super) doubt: Option<Doubt>,
+}
+
+impl Line {
+    pub(super) fn parse(texts: &[String]) -> Self {
+        let mut line = Self::default();
+        for text in texts {
+            let commands = line.read(text);
+            line.commands.extend(commands);
+        }
+        line
+    }
+
+    pub(super) fn may_run(&self, prefixes: &[Prefix]) -> bool {
+        let mut commands = self.commands.iter().map(|command| &command.words).chain(&self.inner);
+        self.doubt.is_some()
+            || commands.any(|words| prefixes.iter().any(|prefix| may_start(words, &prefix.0)))
+    }
+
+    /// Whether every command is one of these to the letter, with no variable set and no file redirected.
+    pub(super) fn runs_only(&self, prefixes: &[Prefix]) -> bool {
+        let starts = |words: &[Word], prefix: &Prefix| {
+            words.iter().take(prefix.0.len()).map(|word| &word.text).eq(&prefix.0)
+        };
+        let is_listed = |command: &SimpleCommand| {
+            command.assignments.is_empty()
+                && prefixes.iter().any(|prefix| starts(&command.words, prefix))
+        };
+        self.doubt.is_none()
+            && !self.redirects_to_file
+            && !self.commands.is_empty()
+            && self.commands.iter().all(is_listed)
+    }
+
+    fn read(&mut self, text: &str) -> Vec<SimpleCommand> {
+        let script = sandwire_shell_syntax::parse(text)
+            .inspect_err(|error| self.doubt = Some(Doubt::Syntax(*error)))
+            .unwrap_or_default();
+        self.redirects_to_file |= script.redirects_to_file;
+        script
+            .commands
+            .iter()
+            .for_each(|command| self.unwrap(&command.words, command.input.as_ref()));
+        script.commands
+    }
+
+    fn may_go_on(&mut self) -> bool {
+        self.unwrapped += 1;
+        if self.unwrapped > MAX_UNWRAPPED {
+            self.doubt = Some(Doubt::Syntax(sandwire_shell_syntax::Error::TooComplex));
+        }
+        self.doubt.is_none()
+    }
+
+    fn script(&mut self, text: &str) {
+        if self.may_go_on() {
+            let commands = self.read(text);
+            self.inner.extend(commands.into_iter().map(|command| command.words));
+        }
+    }
+
+    fn command(&mut self, words: &[Word], input: Option<&Word>) {
+        if self.may_go_on() {
+            self.inner.push(words.to_vec());
+            self.unwrap(words, input);
+        }
+    }
+
+    fn unwrap(&mut self, words: &[Word], input: Option<&Word>) {
+        let Some((program, arguments)) = words.split_first() else { return };
+        let joined =
+            |words: &[Word]| words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ");
+        match base_name(&program.text) {
+            "bash" | "sh" | "dash" | "ash" | "zsh" | "ksh" | "su" => self.shell(arguments, input),
+            "eval" => self.script(&joined(arguments)),
+            "watch" => operands(arguments, 0).for_each(|rest| self.script(&joined(rest))),
+            "trap" => operands(arguments, 0).for_each(|rest| self.script(&rest[0].text)),
+            "find" => {
+                let actions = arguments.iter().zip(1..).filter(|(word, _)| {
+                    matches!(&*word.text, "-exec" | "-execdir" | "-ok" | "-okdir")
+                });
+                actions.for_each(|(_, next)| self.command(&arguments[next..], None));
+            }
+            "command"
+                if arguments.first().is_some_and(|word| word.text.eq_ignore_ascii_case("-v")) => {}
+            "env" => match split_string(arguments) {
+                Some((at, text)) => {
+                    self.script(&format!("env {text} {}", joined(&arguments[at + 1..])))
+                }
+                None => operands(arguments, 0).for_each(|rest| self.command(rest, input)),
+            },
+            "flock" if arguments.iter().any(is_script_flag) => self.shell(arguments, input),
+            "timeout" | "flock" | "chroot" | "taskset" | "chrt" => {
+                operands(arguments, 1).for_each(|rest| self.command(rest, input))
+            }
+            "builtin" | "busybox" | "command" | "doas" | "exec" | "ionice" | "nice" | "nohup"
+            | "setsid" | "stdbuf" | "strace" | "sudo" | "time" | "unshare" | "xargs" => {
+                operands(arguments, 0).for_each(|rest| self.command(rest, input));
+            }
+            _ => {}
+        }
+    }
+
+    fn shell(&mut self, arguments: &[Word], input: Option<&Word>) {
+        let is_file =
+            |word: &Word| !word.text.starts_with(['-', '+', '<']) && word.text != "/dev/stdin";
+        let has = |flag: &str| arguments.iter().any(|word| word.text == flag);
+        match (arguments.iter().position(is_script_flag), input) {
+            (Some(flag), _) => {
+                operands(&arguments[flag + 1..], 0).for_each(|rest| self.script(&rest[0].text))
+            }
+            (None, Some(input)) => self.script(&input.text),
+            (None, None) if has("--version") || arguments.iter().any(is_file) && !has("-s") => {}
+            (None, None) => self.doubt = Some(Doubt::HiddenScript),
+        }
+    }
+}
+
+/// `-c`, alone or among other letters.
+fn is_script_flag(word: &Word) -> bool {
+    word.text == "--command"
+        || word
+            .text
+            .strip_prefix('-')
+            .is_some_and(|flags| flags.contains('c') && !flags.starts_with('-'))
+}
+
+/// Where `env -S` stands, and the text that is joined to it.
+fn split_string(arguments: &[Word]) -> Option<(usize, &str)> {
+    arguments.iter().enumerate().find_map(|(at, word)| {
+        Some((
+            at,
+            word.text
+                .strip_prefix("-S")
+                .or(word.text.strip_prefix("--split-string"))?
+                .trim_start_matches('='),
+        ))
+    })
+}
+
+/// The rest of `words` from each one that may be the first operand after `skipped` others. Which
+/// options take a value is not known, so the word after an option may be either.
+fn operands(words: &[Word], mut skipped: usize) -> impl Iterator<Item = &[Word]> {
+    let (mut follows_option, mut is_over) = (false, false);
+    words
+        .iter()
+        .enumerate()
+        .map_while(move |(at, word)| {
+            if is_over {
+                return None;
+            }
+            let is_option = word.text.starts_with('-');
+            let is_assignment =
+                word.text.split_once('=').is_some_and(|(name, _)| !name.contains([' ', '/', ';']))
+                    && !word.text.contains([' ', ';']);
+            if !is_option && !is_assignment && !follows_option && !word.text.contains('=') {
+                is_over = skipped == 0;
+                skipped = skipped.saturating_sub(1);
+            }
+            follows_option = is_option;
+            Some((!is_option && !is_assignment).then(|| &words[at..]))
+        })
+        .flatten()
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn may_be(word: &Word, text: &str, wanted: &str) -> bool {
+    text == wanted || word.globs && fast_glob::glob_match(text, wanted)
+}
+
+/// What expands could become any words at all.
+fn may_start(words: &[Word], prefix: &[String]) -> bool {
+    let Some((program, arguments)) = words.split_first() else { return false };
+    let name = base_name(&program.text);
+    program.expands && name.contains(['$', '`', '{', '}', ')'])
+        || may_be(program, name, base_name(&prefix[0])) && may_follow(arguments, &prefix[1..])
+}
+
+/// Options may stand in between, as in `git -C elsewhere push`.
+fn may_follow(words: &[Word], wanted: &[String]) -> bool {
+    let Some((next, later)) = wanted.split_first() else { return true };
+    let mut follows_option = false;
+    for (at, word) in words.iter().enumerate() {
+        if word.expands && !follows_option
+            || may_be(word, &word.text, next) && may_follow(&words[at + 1..], later)
+        {
+            return true;
+        }
+        let is_option = word.text.starts_with('-');
+        if !is_option && !follows_option {
+            break;
+        }
+        follows_option = is_option && !word.text.contains('=');
+    }
+    false
+}
