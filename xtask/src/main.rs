@@ -1,9 +1,12 @@
 //! The project's chores: `cargo xtask --help`.
 
 mod checks;
+mod dist;
 mod fixtures;
+mod fuzz;
 mod guest;
 mod interop;
+mod portable;
 mod tools;
 mod vectors;
 
@@ -35,6 +38,18 @@ enum Task {
         /// Which; by default those that CI runs
         peers: Vec<interop::Peer>,
     },
+    /// Build the static binaries into an archive, and try it out
+    Dist,
+    /// Check the crates for Windows, macOS and aarch64 Linux, on the oldest supported Rust
+    Portable,
+    /// Fuzz every decoder
+    Fuzz {
+        /// For how long
+        #[arg(default_value = "300")]
+        seconds: u32,
+    },
+    /// Run a heavy load with cuts and kills, and count what is lost or leaked
+    Soak,
     /// Measure the static binaries beside their floors and peers
     Bench {
         /// Which suites; all by default
@@ -59,6 +74,13 @@ fn run() -> anyhow::Result<()> {
         Task::Fixtures { check: true } => fixtures::check(&root().join("fixtures")),
         Task::Fixtures { check: false } => fixtures::add_missing(&root().join("fixtures")),
         Task::Vectors { dir } => vectors::check(&sh, &dir),
+        Task::Dist => dist::run(&sh),
+        Task::Portable => portable::run(&sh),
+        Task::Fuzz { seconds } => fuzz::run(&sh, seconds),
+        Task::Soak => {
+            let binaries = tools::build_static(&sh, &["sandwire-bench"])?;
+            Ok(cmd!(sh, "{binaries}/sandwire-bench --soak").run()?)
+        }
         Task::Guest => guest::run(&sh),
         Task::Interop { peers } => interop::run(&sh, &peers),
         Task::Bench { suites } => {

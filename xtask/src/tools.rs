@@ -7,7 +7,7 @@ use xshell::{Shell, cmd};
 
 pub(crate) const BINARIES: [&str; 3] = ["sandwire-agent", "sandwire-guardian", "sandwire-remote"];
 
-fn target_dir() -> PathBuf {
+pub(crate) fn target_dir() -> PathBuf {
     crate::root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
@@ -15,10 +15,12 @@ fn target_dir() -> PathBuf {
 pub(crate) fn build_static(sh: &Shell, extra: &[&str]) -> Result<PathBuf> {
     // Without an explicit target the flag would reach proc macros too, which cannot be static.
     let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
-    let packages = BINARIES.iter().chain(extra).flat_map(|package| ["--package", package]);
-    cmd!(sh, "cargo build --quiet --release --target {target} {packages...}")
-        .env("RUSTFLAGS", "-C target-feature=+crt-static")
-        .run()?;
+    // One at a time, or each would get the features that the others turn on.
+    for package in BINARIES.iter().chain(extra) {
+        cmd!(sh, "cargo build --quiet --release --target {target} --package {package}")
+            .env("RUSTFLAGS", "-C target-feature=+crt-static")
+            .run()?;
+    }
     Ok(target_dir().join(target).join("release"))
 }
 

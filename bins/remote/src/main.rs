@@ -2,6 +2,7 @@
 
 mod copy;
 mod files;
+mod install;
 #[cfg(target_os = "linux")]
 mod serve;
 mod target;
@@ -27,6 +28,8 @@ enum Cli {
     Files(files::Files),
     /// Show the sandbox's processes
     Top(top::Args),
+    /// Put sandwire's binaries on a far end that has only a shell
+    Install(install::Args),
     /// Serve this user's files; this is the end inside the sandbox
     #[cfg(target_os = "linux")]
     Serve(serve::Args),
@@ -38,6 +41,7 @@ fn main() {
         Cli::Put(args) => sandwire_cli::run(NAME, quiet, args.put()),
         Cli::Get(args) => sandwire_cli::run(NAME, quiet, args.get()),
         Cli::Files(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Install(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Top(args) => sandwire_cli::run(NAME, quiet, args.run()),
         #[cfg(target_os = "linux")]
         Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),

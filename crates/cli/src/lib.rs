@@ -1,10 +1,16 @@
 //! What sandwire's three binaries share: common flags, logging, and the way a process ends.
+//!
+//! ```
+//! assert_eq!(sandwire_cli::duration("1m 30s").unwrap().as_secs(), 90);
+//! ```
 
 #![forbid(unsafe_code)]
 
 mod connect;
 mod environment;
 mod input;
+#[cfg(feature = "manual")]
+mod manual;
 mod program;
 pub mod terminal;
 

@@ -23,6 +23,11 @@ pub mod code {
 /// Reads the command line. A mistake in it exits with [`code::FAILED`], so that it cannot pass for
 /// a command's status.
 pub fn parse<T: clap::Parser>() -> T {
+    #[cfg(feature = "manual")]
+    if let Some(folder) = std::env::var_os("SANDWIRE_MANUAL") {
+        crate::manual::write(T::command(), folder.as_ref()).expect("the manual can be written");
+        exit(0);
+    }
     T::try_parse().unwrap_or_else(|error| {
         _ = error.print();
         exit(if error.use_stderr() { code::FAILED.into() } else { 0 })

@@ -30,6 +30,8 @@ pub enum Address {
     AgentUnix(PathBuf),
     /// `unix:PATH`: the wanted server itself, on a Unix socket.
     Unix(PathBuf),
+    /// What a [dialer](crate::Connector::with_dialer) of this name reaches. It has no written form.
+    Dialed(String),
 }
 
 /// A text is no [`Address`].
@@ -92,6 +94,7 @@ impl fmt::Display for Address {
             Self::Vsock { cid, port } => write!(formatter, "vsock:{cid}:{port}"),
             Self::Hvsock { path, port } => write!(formatter, "hvsock:{}:{port}", path.display()),
             Self::AgentUnix(path) => write!(formatter, "agent:unix:{}", path.display()),
+            Self::Dialed(name) => formatter.write_str(name),
             Self::Unix(path) => write!(formatter, "unix:{}", path.display()),
         }
     }

@@ -1,6 +1,10 @@
+use std::io;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use sandwire_transport::{Stream, carrier, hvsock, unix};
 
 use crate::address::shell_line;
@@ -26,10 +30,20 @@ pub struct FarEnd<'a> {
     pub arguments: &'a [&'a str],
 }
 
+#[derive(Clone)]
+struct Dialer(Arc<dyn Fn(Vec<String>) -> BoxFuture<'static, io::Result<Stream>> + Send + Sync>);
+
+impl std::fmt::Debug for Dialer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("Dialer")
+    }
+}
+
 /// Opens connections to one place.
 #[derive(Debug, Clone)]
 pub struct Connector {
     address: Address,
+    dialer: Option<Dialer>,
     far_bin: Option<String>,
     timeout: Option<Duration>,
     user: Option<String>,
@@ -38,7 +52,20 @@ pub struct Connector {
 impl Connector {
     /// A connector for `address`. Nothing is opened yet.
     pub fn new(address: Address) -> Self {
-        Self { address, far_bin: None, timeout: None, user: None }
+        Self { address, dialer: None, far_bin: None, timeout: None, user: None }
+    }
+
+    /// A connector on a transport of your own, which errors call `name`. For each connection, `dial`
+    /// gets a server's command line, and gives a stream that acts as that command's stdio.
+    pub fn with_dialer<F>(
+        name: impl Into<String>,
+        dial: impl Fn(Vec<String>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = io::Result<Stream>> + Send + 'static,
+    {
+        let dialer = Dialer(Arc::new(move |argv| dial(argv).boxed()));
+        Self { dialer: Some(dialer), ..Self::new(Address::Dialed(name.into())) }
     }
 
     /// Where the far-end binary is, if not on `PATH`.
@@ -131,14 +158,19 @@ impl Connector {
         let argv = [&[self.far_program(far_end)], far_end.arguments].concat();
         match &self.address {
             Address::Local => start(command(&[], &argv)),
-            Address::Ssh(destination) => through_ssh(destination, &argv),
+            Address::Ssh(destination) => through_ssh(destination, &argv, self.has_far_bin()),
+            Address::Dialed(_) => {
+                let Dialer(dial) =
+                    self.dialer.as_ref().ok_or(io::Error::other("it has no dialer"))?;
+                Ok(dial(argv.iter().map(|&word| word.into()).collect()).await?)
+            }
             Address::Command(prefix) => through(prefix, &argv),
             #[cfg(target_os = "linux")]
             Address::Vsock { cid, port } => {
                 Ok(sandwire_transport::vsock::connect(*cid, *port).await?)
             }
             #[cfg(not(target_os = "linux"))]
-            Address::Vsock { .. } => Err(std::io::Error::other("AF_VSOCK needs Linux").into()),
+            Address::Vsock { .. } => Err(io::Error::other("AF_VSOCK needs Linux").into()),
             Address::Hvsock { path, port } => {
                 let patience = remaining.clamp(HANDSHAKE_WAIT.start, HANDSHAKE_WAIT.end);
                 Ok(hvsock::connect(path, *port, patience).await?)
@@ -166,9 +198,11 @@ fn through(prefix: &[String], argv: &[&str]) -> Result<Stream, Cause> {
     start(command)
 }
 
-fn through_ssh(destination: &str, argv: &[&str]) -> Result<Stream, Cause> {
+fn through_ssh(destination: &str, argv: &[&str], is_named: bool) -> Result<Stream, Cause> {
+    // Where `install` puts the binaries. Few shells have it on `PATH` without a login.
+    let search = if is_named { "" } else { r#"env PATH="$HOME/.local/bin:$PATH" "# };
     // The far end's shell splits the line again. A leading `~/` is left for it to expand.
     let mut argv = argv.to_vec();
     let home = argv[0].strip_prefix("~/").map(|rest| argv[0] = rest).map_or("", |()| "~/");
-    through(&[], &["ssh", "-T", "--", destination, &format!("{home}{}", shell_line(&argv))])
+    through(&[], &["ssh", "-T", "--", destination, &format!("{search}{home}{}", shell_line(&argv))])
 }

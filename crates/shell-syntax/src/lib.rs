@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod plain;
 mod script;
 mod walk;
 
@@ -38,6 +39,9 @@ pub fn parse(text: &str) -> Result<Script, Error> {
     const SHORT_BYTES: usize = 100;
     if text.len() > MAX_BYTES {
         return Err(Error::TooComplex);
+    }
+    if let Some(script) = plain::script(text) {
+        return Ok(script);
     }
     if text.len() <= SHORT_BYTES {
         return std::panic::catch_unwind(|| walk::script(text)).unwrap_or(Err(Error::Invalid));

@@ -18,7 +18,7 @@ const LAST_WORDS_WAIT: Duration = Duration::from_secs(1);
 
 /// The carrier ended with a failure. Reading its stream gives this inside an [`io::Error`].
 #[derive(Debug, thiserror::Error)]
-#[error("`{program}` ended ({status}){}{}", if .stderr.is_empty() { "" } else { ": " }, Printable(.stderr))]
+#[error("`{program}` ended ({status}){}{}{}", if .stderr.is_empty() { "" } else { ": " }, Printable(.stderr), self.remedy())]
 pub struct Failed {
     /// The carrier's name.
     pub program: String,
@@ -26,6 +26,19 @@ pub struct Failed {
     pub status: ExitStatus,
     /// The end of what it wrote to stderr.
     pub stderr: String,
+}
+
+impl Failed {
+    /// Shells report a missing program by 127; Docker and Kubernetes only say so.
+    fn remedy(&self) -> &'static str {
+        let is_missing =
+            self.status.code() == Some(127) || self.stderr.contains("executable file not found");
+        if is_missing {
+            " (to put sandwire there, run `sandwire-remote install` with this address)"
+        } else {
+            ""
+        }
+    }
 }
 
 /// Makes `command` deaf to Ctrl-C and Ctrl-\, which a terminal sends to it as well as to us. They

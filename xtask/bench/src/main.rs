@@ -7,6 +7,7 @@ mod hooks;
 mod interactive;
 mod measure;
 mod session;
+mod soak;
 
 use std::path::PathBuf;
 
@@ -25,6 +26,9 @@ enum Suite {
 #[command(bin_name = "cargo xtask bench")]
 struct Args {
     suites: Vec<Suite>,
+
+    #[arg(long, hide = true)]
+    soak: bool,
 }
 
 /// One of our binaries, which are built beside this one.
@@ -33,8 +37,11 @@ fn binary(name: &str) -> PathBuf {
 }
 
 fn main() -> anyhow::Result<()> {
-    let suites = Args::parse().suites;
+    let Args { suites, soak } = Args::parse();
     sandwire_process::raise_descriptor_limit()?;
+    if soak {
+        return soak::run();
+    }
     println!("| Measure | Result | Floor or peer | Figure | Target |\n|---|---|---|---|---|");
     for suite in if suites.is_empty() { Suite::value_variants() } else { &suites } {
         match suite {

@@ -6,5 +6,6 @@ mod commands;
 mod copies;
 mod failures;
 mod hostile;
+mod install;
 mod server;
 mod support;

@@ -12,7 +12,9 @@ pub enum Error {
     #[error("the command and its environment take more than {MAX_LINE_BYTES} bytes")]
     TooLarge,
     /// The request needs this, and the agent lacks it or was not to be asked.
-    #[error("nothing was done, because that needs an agent with the capability `{0}`")]
+    #[error(
+        "nothing was done, because that needs an agent with the capability `{0}` (to upgrade, run `sandwire-remote install` with this address)"
+    )]
     Unsupported(sandwire_exec_proto::extension::Capability),
     /// The program did not start.
     #[error("{}", Printable(.message))]

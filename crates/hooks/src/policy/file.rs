@@ -66,7 +66,7 @@ fn version<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
 
 pub(super) fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
     let parsed = humantime::parse_duration(&String::deserialize(input)?);
-parsed.map(Some).map_err(|_| D::Error::custom("expected a duration such as \"5s\""))
+    parsed.map(Some).map_err(|_| D::Error::custom("expected a duration such as \"5s\""))
 }
 
 /// A string, or a list of at least one.

@@ -144,7 +144,9 @@ impl<'a> Call<'a> {
 impl Rule {
     pub(super) fn placed(mut self, line: usize) -> Result<Self, toml::de::Error> {
         if let Some(kind) = self.on.iter().find(|kind| !kind.is_gate()) {
-            tracing::warn!("the rule at line {line} has no effect on {kind}, which can only be observed");
+            tracing::warn!(
+                "the rule at line {line} has no effect on {kind}, which can only be observed"
+            );
         }
         if !self.runs.is_empty() && !self.path.is_empty() {
             return Err(Error::custom(

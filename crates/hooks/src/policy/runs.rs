@@ -109,7 +109,10 @@ impl Line {
     }
 
     fn command(&mut self, words: &[Word], input: Option<&Word>) {
-        if self.may_go_on() {
+        let assigns = |word: &Word| {
+            word.text.split_once('=').is_some_and(|(name, _)| !name.contains(['/', '$', '`']))
+        };
+        if !words.first().is_some_and(assigns) && self.may_go_on() {
             self.inner.push(words.to_vec());
             self.unwrap(words, input);
         }
@@ -199,15 +202,12 @@ fn operands(words: &[Word], mut skipped: usize) -> impl Iterator<Item = &[Word]>
                 return None;
             }
             let is_option = word.text.starts_with('-');
-            let is_assignment =
-                word.text.split_once('=').is_some_and(|(name, _)| !name.contains([' ', '/', ';']))
-                    && !word.text.contains([' ', ';']);
-            if !is_option && !is_assignment && !follows_option && !word.text.contains('=') {
+            if !is_option && !follows_option && !word.text.contains('=') {
                 is_over = skipped == 0;
                 skipped = skipped.saturating_sub(1);
             }
             follows_option = is_option;
-            Some((!is_option && !is_assignment).then(|| &words[at..]))
+            Some((!is_option).then(|| &words[at..]))
         })
         .flatten()
 }

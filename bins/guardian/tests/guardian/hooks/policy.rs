@@ -61,7 +61,11 @@ fn runs_finds_a_command_however_it_is_written() {
         hidden.iter().chain(&harmless).enumerate().map(|(seq, line)| bash(seq, line)).collect();
     let replies =
         serve(&project("[[rule]]\nruns = ['git push']\ndecision = 'deny'"), "opencode", &frames);
-    let wrong = hidden.iter().chain(&harmless).zip(&replies).filter(|(line, reply)| reply["error"].is_string() != hidden.contains(line));
+    let wrong = hidden
+        .iter()
+        .chain(&harmless)
+        .zip(&replies)
+        .filter(|(line, reply)| reply["error"].is_string() != hidden.contains(line));
     assert_eq!((replies.len(), wrong.collect::<Vec<_>>()), (frames.len(), vec![]));
 }
 
@@ -112,7 +116,7 @@ fn a_mistake_stops_start_up_with_its_line() {
     let rules = [
         "mathces = 'x'",
         "on = 'tool.before'",
-                "matches = '(x'",
+        "matches = '(x'",
         "path = '[a'",
         "runs = ''",
         "runs = []",

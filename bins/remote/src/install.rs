@@ -1,0 +1,172 @@
+//! `install`: puts the binaries on a far end that has a shell and nothing of ours.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use sandwire_cli::ConnectArgs;
+use sandwire_connect::{Address, Connector, FarEnd};
+use sandwire_transport::Stream;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+
+const BINARIES: [&str; 3] = ["sandwire-agent", "sandwire-guardian", "sandwire-remote"];
+
+/// Start-up files may print before this.
+const READY: &str = "sandwire is ready";
+
+const MAX_ANSWER_BYTES: u64 = 1 << 20;
+
+/// Clients look here over ssh, whatever `PATH` says.
+const IN_HOME: &str = r#"d=$HOME/.local/bin"#;
+
+/// Elsewhere no shell stands between a client and the binary, so it must be on `PATH`.
+const ON_PATH: &str = r#"d=$HOME/.local/bin
+case :$PATH: in
+*:"$d":*) ;;
+*:/usr/local/bin:*) if [ -w /usr/local/bin ] || [ -w / ]; then d=/usr/local/bin; fi ;;
+esac"#;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// An archive from `cargo xtask dist`, or a directory of binaries [default: those beside this one]
+    #[arg(long, value_name = "PATH")]
+    from: Option<PathBuf>,
+
+    /// Where to put them [default: ~/.local/bin, or /usr/local/bin if only that is on PATH]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<String>,
+
+    #[command(flatten)]
+    connect: ConnectArgs,
+}
+
+impl Args {
+    pub(crate) async fn run(self) -> Result<u8> {
+        let binaries = self.binaries()?;
+        let connector = self.connect.connector()?.far_bin("sh");
+        let is_ssh = matches!(connector.address(), Address::Ssh(_));
+        let place = match (&self.dir, connector.address()) {
+            (_, Address::Unix(_)) => bail!("a unix: address has no shell to install with"),
+            (Some(dir), _) => format!("d={}", shlex::try_quote(dir)?),
+            (None, Address::Ssh(_) | Address::Local) => IN_HOME.into(),
+            (None, _) => ON_PATH.into(),
+        };
+        let shell = async |script: &str, input: &[u8]| {
+            far_shell(&connector, &format!("{place}\n{script}"), input).await
+        };
+
+        // The header of any program there names the processor, and needs no `uname`.
+        let theirs =
+            machine(&shell("cat /bin/sh", b"").await?).context("the far end is not Linux")?;
+        for (name, bytes) in &binaries {
+            let ours = machine(bytes).with_context(|| {
+                format!("{name} here is not a Linux program; pass --from ARCHIVE")
+            })?;
+            ensure!(
+                ours == theirs,
+                "{name} is for {ours}, but the far end is {theirs}; pass --from an archive for it"
+            );
+        }
+
+        let staged = |name: &str| format!(r#""$d/.{name}.{}""#, std::process::id());
+        let [all, moves] = [
+            binaries.iter().map(|(name, _)| staged(name)).collect::<Vec<_>>().join(" "),
+            binaries
+                .iter()
+                .map(|(name, _)| format!("mv -f {} \"$d/{name}\"\n", staged(name)))
+                .collect(),
+        ];
+        // A link that breaks looks like the end of the file to `cat`, so nothing moves until all are confirmed.
+        let uploaded = async {
+            for (name, bytes) in &binaries {
+                let file = staged(name);
+                let script = format!(r#"[ -d "$d" ] || mkdir -p "$d"; cat >{file}; chmod 755 {file}; {file} --version"#);
+                let version = shell(&script, bytes).await.with_context(|| format!("cannot install {name}"))?;
+                ensure!(version.starts_with(name.as_bytes()), "{name} does not run on the far end");
+            }
+            shell(&format!("sync {all} 2>/dev/null || true\n{moves}printf '%s\\n%s' \"$d\" \"$PATH\""), b"").await
+        }.await;
+        if uploaded.is_err() {
+            _ = shell(&format!("rm -f {all}"), b"").await;
+        }
+        let answer = String::from_utf8_lossy(&uploaded?).into_owned();
+        let (dir, path) = answer.split_once('\n').context("the far end did not confirm")?;
+        sandwire_cli::print_table(
+            &binaries
+                .iter()
+                .map(|(name, _)| [format!("installed {dir}/{name}")])
+                .collect::<Vec<_>>(),
+        )?;
+        if !(is_ssh && self.dir.is_none() || path.split(':').any(|entry| entry == dir)) {
+            sandwire_cli::warn(
+                crate::NAME,
+                format_args!("{dir} is not on PATH there: add it, or give clients --far-bin"),
+            );
+        }
+        Ok(0)
+    }
+
+    fn binaries(&self) -> Result<Vec<(&'static str, Vec<u8>)>> {
+        let unpacked = tempfile::tempdir()?;
+        let folder = match &self.from {
+            None => std::env::current_exe()?.with_file_name(""),
+            Some(folder) if folder.is_dir() => folder.clone(),
+            Some(archive) => unpack(archive, unpacked.path())
+                .with_context(|| format!("cannot unpack {}", archive.display()))?,
+        };
+        let present = BINARIES.into_iter().filter(|name| folder.join(name).exists());
+        let binaries: Vec<_> = present
+            .map(|name| Ok((name, std::fs::read(folder.join(name))?)))
+            .collect::<Result<_>>()?;
+        ensure!(
+            !binaries.is_empty(),
+            "{} holds none of sandwire's binaries",
+            self.from.as_ref().unwrap_or(&folder).display()
+        );
+        Ok(binaries)
+    }
+}
+
+fn unpack(archive: &Path, into: &Path) -> Result<PathBuf> {
+    let status = Command::new("tar")
+        .args(["-xzf", "-", "--strip-components=1"])
+        .stdin(std::fs::File::open(archive)?)
+        .current_dir(into)
+        .status()?;
+    ensure!(status.success(), "tar ended with {status}");
+    Ok(into.join("bin"))
+}
+
+/// The processor that an ELF file is for.
+fn machine(file: &[u8]) -> Option<String> {
+    Some(match file.strip_prefix(b"\x7fELF")?.get(14..16)? {
+        [62, 0] => "x86_64".into(),
+        [183, 0] => "aarch64".into(),
+        other => format!("ELF machine {other:?}"),
+    })
+}
+
+/// Runs `script` on `input`, and returns the start of its output. The script goes on stdin too, since
+/// some prefixes split their arguments again.
+async fn far_shell(connector: &Connector, script: &str, input: &[u8]) -> Result<Vec<u8>> {
+    let stream: Stream = connector.far_end(&FarEnd { program: "sh", arguments: &[] }).await?;
+    let (reader, mut writer, _hangup) = stream.split();
+    let (mut reader, mut output) = (BufReader::new(reader).take(MAX_ANSWER_BYTES), Vec::new());
+    // The reader has the reason for any failure.
+    _ = writer.write_all(format!("{{ set -e; echo {READY}\n{script}\nexit; }}\n").as_bytes()).await;
+    // A shell reads ahead, so the input must wait until it has all of the script.
+    while !output.ends_with(format!("{READY}\n").as_bytes()) {
+        ensure!(reader.read_until(b'\n', &mut output).await? > 0, "the far end has no shell");
+    }
+    output.clear();
+    let write = async move {
+        writer.write_all(input).await?;
+        writer.shutdown().await
+    };
+    let (written, read) = tokio::join!(write, reader.read_to_end(&mut output));
+    read?;
+    if !input.is_empty() {
+        written?;
+    }
+    Ok(output)
+}

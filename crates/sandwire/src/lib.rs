@@ -1,0 +1,97 @@
+//! One handle for commands, shell sessions and files in a microVM, a container or an ssh host.
+//!
+//! ```
+//! use sandwire::{Sandbox, exec::Command};
+//!
+//! #[tokio::main(flavor = "current_thread")]
+//! async fn main() -> Result<(), sandwire::Error> {
+//!     // Or "hvsock:/run/vm/v.sock:1024", "ssh:build@ci", "cmd:docker exec -i box".
+//!     let sandbox = Sandbox::connect("local").await?;
+//!     let output = sandbox.output(Command::new("echo").arg("hello")).await?;
+//!     assert_eq!(output.stdout, b"hello\n");
+//!     assert!(!sandbox.files().await?.list("/").await?.is_empty());
+//!     Ok(())
+//! }
+//! ```
+//!
+//! For a transport of your own, give `Connector::with_dialer` to `Sandbox::new`.
+
+#![forbid(unsafe_code)]
+
+use std::time::Duration;
+
+pub use sandwire_connect::{Address, AddressError, Connector};
+pub use sandwire_exec as exec;
+pub use sandwire_fs as fs;
+pub use sandwire_session as session;
+pub use sandwire_transport::Stream;
+
+/// A place to work in. It is cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Sandbox {
+    connector: Connector,
+    sessions: session::Client,
+}
+
+/// Any error of a [`Sandbox`] or of its clients.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The text is no address.
+    #[error(transparent)]
+    Address(#[from] AddressError),
+    /// The place was not reached, so nothing ran.
+    #[error(transparent)]
+    Connect(#[from] sandwire_connect::Error),
+    /// From a command.
+    #[error(transparent)]
+    Exec(#[from] exec::Error),
+    /// From a session.
+    #[error(transparent)]
+    Session(#[from] session::Error),
+    /// From files.
+    #[error(transparent)]
+    Files(#[from] fs::Error),
+}
+
+impl Sandbox {
+    /// The sandbox at `address`, once its agent has answered.
+    pub async fn connect(address: &str) -> Result<Self, Error> {
+        let connector = Connector::new(address.parse()?);
+        let patience: Duration = exec::SILENCE + connector.login_wait();
+        exec::info(connector.agent().await?, patience).await?;
+        Ok(Self::new(connector))
+    }
+
+    /// The sandbox that `connector` reaches. Nothing is opened yet.
+    pub fn new(connector: Connector) -> Self {
+        Self { sessions: session::Client::new(connector.clone()), connector }
+    }
+
+    /// Runs a command with an empty stdin, and collects its output.
+    pub async fn output(&self, command: &exec::Command) -> Result<exec::Output, Error> {
+        Ok(self.prepared(command).output(self.connector.agent().await?).await?)
+    }
+
+    /// Starts a command, and returns its streams. It ends with its connection.
+    pub async fn spawn(&self, command: &exec::Command) -> Result<exec::Child, Error> {
+        Ok(self.prepared(command).spawn(self.connector.agent().await?).await?)
+    }
+
+    /// Shells and jobs that outlive any connection.
+    pub fn sessions(&self) -> &session::Client {
+        &self.sessions
+    }
+
+    /// A new connection for files. Keep it for as many calls as you like.
+    pub async fn files(&self) -> Result<fs::Client, Error> {
+        Ok(fs::Client::connect(&self.connector).await?)
+    }
+
+    /// The connector's user holds for commands too.
+    fn prepared(&self, command: &exec::Command) -> exec::Command {
+        let mut command = command.clone();
+        self.connector.user_name().map(|user| command.user(user));
+        command
+    }
+}

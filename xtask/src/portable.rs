@@ -1,0 +1,39 @@
+//! Type-checks for other platforms, on the oldest Rust that is supported.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+const RUST: &str = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
+
+const TARGETS: [(&str, &[&str]); 3] = [
+    ("x86_64-pc-windows-msvc", &["--package", "sandwire-*-proto", "--all-features"]),
+    (
+        "aarch64-apple-darwin",
+        &[
+            "--package",
+            "sandwire",
+            "--package",
+            "sandwire-agent",
+            "--package",
+            "sandwire-guardian",
+            "--package",
+            "sandwire-remote",
+        ],
+    ),
+    ("aarch64-unknown-linux-gnu", &["--workspace"]),
+];
+
+pub(crate) fn run(sh: &Shell) -> Result<()> {
+    let toolchain = crate::tools::cached(&format!("rust-{RUST}"), |prefix| {
+        let libraries = TARGETS.map(|(target, _)| format!("rust-std-{target}={RUST}"));
+        Ok(cmd!(sh, "micromamba create --yes --quiet --prefix {prefix} --channel conda-forge rust={RUST} {libraries...}").run()?)
+    })?;
+    let folder = crate::tools::target_dir().join("portable");
+    for (target, packages) in TARGETS {
+        cmd!(sh, "{toolchain}/bin/cargo check --quiet --locked --target-dir {folder} --target {target} {packages...}")
+            .env("RUSTC", toolchain.join("bin/rustc"))
+            .env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", "cc")
+            .run()?;
+    }
+    Ok(())
+}
