@@ -28,9 +28,12 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         let libraries = TARGETS.map(|(target, _)| format!("rust-std-{target}={RUST}"));
         Ok(cmd!(sh, "micromamba create --yes --quiet --prefix {prefix} --channel conda-forge rust={RUST} {libraries...}").run()?)
     })?;
+    // The bash parser brings in a little assembly, which is built even for a check.
+    crate::tools::debian_packages(sh, &["clang"])?;
     let folder = crate::tools::target_dir().join("portable");
     for (target, packages) in TARGETS {
         cmd!(sh, "{toolchain}/bin/cargo check --quiet --locked --target-dir {folder} --target {target} {packages...}")
+            .env("TARGET_CC", "clang")
             .env("RUSTC", toolchain.join("bin/rustc"))
             .env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", "cc")
             .run()?;

@@ -1,19 +1,4 @@
-//! The start-or-attach adapter protocol, contract version 1. Byte-compatible with temporalbeads.
-//!
-//! A caller that may die at any moment starts an *adapter* program for each operation, with a
-//! [`Request`] on its stdin, and reads [`Message`]s from its stdout. The adapter sees to it that the
-//! work starts once, and is found again. This crate knows no process or clock; [`Attempt`] holds
-//! the rules by which a caller judges an `execute`.
-//!
-//! ```
-//! use sandwire_adapter_proto::Message;
-//!
-//! let message = Message::parse(br#"{"type":"resolved","session_id":"s-1"}"#)?;
-//! assert_eq!(message, Message::Resolved { session_id: "s-1".into() });
-//! assert!(Message::parse(br#"{"type":"canceled","pid":7}"#).is_err());
-//! # Ok::<(), sandwire_adapter_proto::Error>(())
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod attempt;

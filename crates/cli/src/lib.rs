@@ -1,9 +1,4 @@
-//! What sandwire's three binaries share: common flags, logging, and the way a process ends.
-//!
-//! ```
-//! assert_eq!(sandwire_cli::duration("1m 30s").unwrap().as_secs(), 90);
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod connect;

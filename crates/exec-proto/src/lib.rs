@@ -1,21 +1,4 @@
-//! The exec protocol: one command a connection, its stdio as newline-delimited JSON.
-//! Byte-compatible with cocoon-agent 0.2.0.
-//!
-//! This crate turns bytes into [`Frame`]s and back, and knows no socket, process or clock.
-//! [`Encoder`] and [`Decoder`] work on buffers; with the `codec` feature they are also
-//! `tokio_util` codecs.
-//!
-//! ```
-//! use bytes::BytesMut;
-//! use sandwire_exec_proto::{Decoder, Encoder, Frame};
-//!
-//! let mut wire = BytesMut::new();
-//! Encoder::new().encode(&Frame::Stdout("hi\n".into()), &mut wire)?;
-//! assert_eq!(wire, "{\"type\":\"stdout\",\"data\":\"aGkK\"}\n");
-//! assert_eq!(Decoder::new().decode(&mut wire)?, Some(Frame::Stdout("hi\n".into())));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod codec;

@@ -1,25 +1,4 @@
-//! Runs commands in a sandbox: the client and the server of the exec protocol.
-//!
-//! A connection carries one command. The client, [`Command`], takes any [`Stream`] that reaches an
-//! agent; `sandwire-connect` makes one from an address. The [`Server`] is for Linux.
-//!
-//! ```
-//! use sandwire_exec::{Command, Server};
-//! use sandwire_transport::Stream;
-//!
-//! # #[tokio::main(flavor = "current_thread")]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let (near, far) = Stream::pair()?;
-//! tokio::spawn(Server::new().serve_once(far));
-//!
-//! let output = Command::new("echo").arg("hello").output(near).await?;
-//! assert!(output.status.success());
-//! assert_eq!(output.stdout, b"hello\n");
-//! # Ok(()) }
-//! ```
-//!
-//! [`Stream`]: sandwire_transport::Stream
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod client;

@@ -81,6 +81,10 @@ pub(crate) enum Item {
     /// Any frame but data.
     Frame(Frame),
     /// This many bytes have been added to the parcel.
+    #[cfg_attr(
+        not(target_os = "linux"),
+        allow(dead_code, reason = "only the server reads the count")
+    )]
     Data(Channel, usize),
 }
 

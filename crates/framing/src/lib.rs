@@ -1,6 +1,4 @@
-//! The pieces that sandwire's wire formats share: cutting a byte stream into bounded frames, and
-//! writing JSON the way Go does. Nothing here does I/O.
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "base64")]

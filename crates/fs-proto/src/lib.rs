@@ -1,22 +1,4 @@
-//! The file protocol, version 3: numbered requests and replies in length-prefixed binary frames.
-//! Byte-compatible with agentmux-remote.
-//!
-//! This crate knows no socket, file or clock, and needs no async runtime. Payloads are slices of the
-//! input, never copies.
-//!
-//! ```
-//! use bytes::BytesMut;
-//! use sandwire_fs_proto::{Message, Request, split};
-//!
-//! let mut wire = BytesMut::new();
-//! Request::Hello {}.encode(1, &mut wire)?;
-//! assert_eq!(wire, [0, 0, 0, 5, 0, 0, 0, 1, 1][..]);
-//!
-//! let body = split(&mut wire)?.expect("a whole frame");
-//! assert_eq!(Request::decode(body)?, (1, Request::Hello {}));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 #[macro_use]

@@ -1,18 +1,4 @@
-//! Files in a sandbox: the client and the server of the file protocol, and copies of whole trees.
-//!
-//! A [`Client`] pipelines: each call is on its way as soon as it is made, so many can wait at once.
-//!
-//! ```no_run
-//! use sandwire_connect::Connector;
-//! use sandwire_fs::{Client, Copy};
-//!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let client = Client::connect(&Connector::new("ssh:build@ci".parse()?)).await?;
-//! client.put("project", "work/project", Copy::tree().gitignore()).await?;
-//! let log = client.read_to_end("work/build.log", 1 << 20).await?;
-//! # Ok(()) }
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod client;

@@ -1,20 +1,4 @@
-//! The hook frames of OpenCode, OpenClaw and Claude Code, read as host-neutral events, and decisions
-//! written in each host's dialect.
-//!
-//! ```
-//! use sandwire_hooks_proto::{Body, Class, Decision, Provider};
-//!
-//! let line = br#"{"seq":7,"hook":"before_tool_call","event":{"toolName":"exec","params":{"command":"ls"}}}"#;
-//! let frame = Provider::OpenClaw.decode(line)?;
-//! let Body::Event(event) = frame.body else { panic!("a control frame") };
-//! assert_eq!(event.tool.as_ref().unwrap().class, Class::Shell);
-//!
-//! let mut reply = Vec::new();
-//! Decision::deny("no").write(frame.seq, &event, &mut reply);
-//! assert_eq!(reply, b"{\"seq\":7,\"output\":{\"block\":true,\"blockReason\":\"no\"}}\n");
-//! # Ok::<(), sandwire_hooks_proto::Undecodable>(())
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod decision;

@@ -1,6 +1,4 @@
-//! What sandwire's agent does to the machine itself: the duties of PID 1, and the repair of a
-//! machine that was cloned from a snapshot.
-
+#![doc = include_str!("../README.md")]
 #![cfg(target_os = "linux")]
 
 mod init;

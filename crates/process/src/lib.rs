@@ -1,6 +1,4 @@
-//! Child processes on Linux 5.3 or later: a fast, clean start, an exit status without a signal
-//! handler or a thread, and an end for the whole process group.
-
+#![doc = include_str!("../README.md")]
 #![cfg(target_os = "linux")]
 
 mod child;

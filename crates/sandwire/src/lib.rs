@@ -1,21 +1,4 @@
-//! One handle for commands, shell sessions and files in a microVM, a container or an ssh host.
-//!
-//! ```
-//! use sandwire::{Sandbox, exec::Command};
-//!
-//! #[tokio::main(flavor = "current_thread")]
-//! async fn main() -> Result<(), sandwire::Error> {
-//!     // Or "hvsock:/run/vm/v.sock:1024", "ssh:build@ci", "cmd:docker exec -i box".
-//!     let sandbox = Sandbox::connect("local").await?;
-//!     let output = sandbox.output(Command::new("echo").arg("hello")).await?;
-//!     assert_eq!(output.stdout, b"hello\n");
-//!     assert!(!sandbox.files().await?.list("/").await?.is_empty());
-//!     Ok(())
-//! }
-//! ```
-//!
-//! For a transport of your own, give `Connector::with_dialer` to `Sandbox::new`.
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 use std::time::Duration;

@@ -1,22 +1,4 @@
-//! The session protocol, version 1.6: JSON-RPC in length-prefixed frames, for shells that outlive
-//! their clients. Byte-compatible with winx-code-agent 0.2.358.
-//!
-//! This crate knows no socket, process or clock. Start at [`call`], which pairs each method with its
-//! params and result, and at [`Hello`], which negotiates.
-//!
-//! ```
-//! use bytes::BytesMut;
-//! use sandwire_session_proto::{Request, SessionParams, call, frame};
-//!
-//! let mut wire = BytesMut::new();
-//! frame::write(&Request::new::<call::Info>(1, &SessionParams::new("demo"))?, &mut wire)?;
-//!
-//! let body = frame::split(&mut wire)?.expect("a whole frame");
-//! let request = Request::parse(&body)?;
-//! assert_eq!(request.params::<call::Info>()?.thread_id, "demo");
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 pub mod action;

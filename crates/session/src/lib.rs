@@ -1,21 +1,4 @@
-//! Shells that outlive their clients, their links and their daemon: the client and the servers of
-//! the session protocol.
-//!
-//! Clients talk to one *control* process a user, which owns no terminal. Each session lives in a
-//! *guardian* process of its own. [`Client`] reconnects by itself, and loses nothing by it.
-//!
-//! ```no_run
-//! use sandwire_connect::Connector;
-//! use sandwire_session::{Client, Command};
-//!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let client = Client::new(Connector::new("ssh:build@ci".parse()?));
-//! client.output("main", &Command::new("cd project && export CC=clang")).await?;
-//! let output = client.output("main", &Command::new("make test")).await?;
-//! println!("{:?}: {}", output.end, String::from_utf8_lossy(&output.bytes));
-//! # Ok(()) }
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod client;

@@ -1,12 +1,4 @@
-//! Which commands a piece of bash would run, as far as its text can tell.
-//!
-//! ```
-//! let script = sandwire_shell_syntax::parse(r#"make && echo "$(git 'rev-parse' HEAD)" | tee log"#)?;
-//! let programs: Vec<_> = script.commands.iter().map(|command| &command.words[0].text).collect();
-//! assert_eq!(programs, ["make", "git", "echo", "tee"]);
-//! # Ok::<(), sandwire_shell_syntax::Error>(())
-//! ```
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod plain;

@@ -1,8 +1,4 @@
-//! Byte streams between sandwire's clients and servers, with no knowledge of what they carry.
-//!
-//! A [`Stream`] comes from [`unix::connect`], [`hvsock::connect`], [`carrier::spawn`],
-//! [`stdio::stream`], vsock, a listener, or any `AsyncRead + AsyncWrite`. Besides bytes it knows
-//! its [`Origin`], and can tell that the peer has gone while unread bytes still wait.
+#![doc = include_str!("../README.md")]
 
 mod buffer;
 pub mod carrier;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use futures::{Stream as AsyncStream, StreamExt, TryStreamExt};
-use sandwire_connect::{Address, Connector, FarEnd};
+use sandwire_connect::{Connector, FarEnd};
 use sandwire_fs_proto::{
     Entry, ErrorKind, MAX_LIST_ENTRIES, Pane, Processes, Reply, Request, name,
 };
@@ -55,7 +55,7 @@ impl Client {
     /// eight times as long.
     pub async fn connect_with(connector: &Connector, silence: Duration) -> Result<Self, Error> {
         #[cfg(target_os = "linux")]
-        if *connector.address() == Address::Local
+        if *connector.address() == sandwire_connect::Address::Local
             && !connector.has_far_bin()
             && connector.user_name().is_none()
         {

@@ -27,6 +27,7 @@ const BATCH_BYTES: u64 = 256 << 20;
 const FEW: usize = 16;
 
 /// The disk is set to work on a large file in steps of this size, so little is left for the commit.
+#[cfg(target_os = "linux")]
 const WRITE_BACK_BYTES: u64 = 8 << 20;
 
 const MAX_FAILURES: usize = 1000;

@@ -19,7 +19,9 @@ pub enum Error {
     #[error("cannot send the request: {0}")]
     Unsendable(frame::Error),
     /// The daemon cannot do this.
-    #[error(transparent)]
+    #[error(
+        "{0} (to upgrade, run `sandwire-remote install` with this address, then `sandwire-guardian shutdown`)"
+    )]
     Unsupported(#[from] NegotiationError),
     /// The daemon answered with an error.
     #[error("{}", Printable(.0))]
