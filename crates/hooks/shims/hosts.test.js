@@ -26,6 +26,8 @@ async function gates(call) {
   await assert.rejects(call("crash"), /ended with SIGKILL/);
   await assert.rejects(call("ls"), /ended with status 125/);
   renameSync("gone", "policy.toml");
+  // OpenClaw's report of the blocked call may have started one more daemon that found no policy.
+  await call("ls").catch(() => {});
   assert.equal(await call("ls"), "ls");
 }
 

@@ -92,7 +92,7 @@ fn a_plain_agent_runs_only_what_it_would_not_get_wrong() {
         assert_eq!(
             client(words).fails(125),
             format!(
-                "sandwire-agent: nothing was done, because that needs an agent with the capability `{needed}`\n"
+                "sandwire-agent: nothing was done, because that needs an agent with the capability `{needed}` (if it is too old, run `sandwire-remote install` with this address)\n"
             )
         );
     }
@@ -123,7 +123,7 @@ fn options_reach_the_command_or_fail_by_their_kind() {
     insta::assert_snapshot!(failures.map(|ran| ran.fails(125)).concat(), @"
     sandwire-agent: exec: start true: chdir /no/dir: no such file or directory
     sandwire-agent: exec: start true: change user: there is no user no-such-user
-    sandwire-agent: nothing was done, because that needs an agent with the capability `cwd`
+    sandwire-agent: nothing was done, because that needs an agent with the capability `cwd` (if it is too old, run `sandwire-remote install` with this address)
     ");
     assert_eq!(run(&["sh", "-c", "kill -SEGV $$"]).code, 139);
 }

@@ -13,7 +13,7 @@ pub enum Error {
     TooLarge,
     /// The request needs this, and the agent lacks it or was not to be asked.
     #[error(
-        "nothing was done, because that needs an agent with the capability `{0}` (to upgrade, run `sandwire-remote install` with this address)"
+        "nothing was done, because that needs an agent with the capability `{0}` (if it is too old, run `sandwire-remote install` with this address)"
     )]
     Unsupported(sandwire_exec_proto::extension::Capability),
     /// The program did not start.
