@@ -29,6 +29,13 @@ impl Walk {
     /// Returns how many statements `text` has.
     fn program(&mut self, text: &str) -> Result<usize, Error> {
         use brush_parser::ParseError;
+        // The tokenizer never returns from a last line that has a here-document with an empty
+        // delimiter, unless that line ends.
+        let may_have_document = text.contains("<<") || text.contains("<\\\n");
+        if may_have_document && text.ends_with('\\') {
+            return Err(Error::Incomplete);
+        }
+        let text = if may_have_document { &format!("{text}\n\n") } else { text };
         let tokens = brush_parser::uncached_tokenize_str(text, &self.options.tokenizer_options());
         let tokens = tokens.map_err(|error| {
             if error.is_incomplete() { Error::Incomplete } else { Error::Invalid }

@@ -142,3 +142,18 @@ fn hostile_nesting_ends_without_a_crash() {
         assert_eq!((nested(2), nested(9)), (Ok(()), Err(Error::TooComplex)), "{open}");
     }
 }
+
+#[test]
+fn an_empty_delimiter_on_the_last_line_is_judged_too() {
+    for text in [
+        "<<\t<<\t<<\t\x0c<\t",
+        "cat <<'' ",
+        "cat <<\"\" ;",
+        "cat <\\\n<'' \\\n",
+        "echo $(cat <<'' ",
+    ] {
+        if let Ok(script) = parse(text) {
+            assert_eq!(script.commands[0].words[0].text, "cat", "{text:?}");
+        }
+    }
+}

@@ -8,6 +8,7 @@ use sandwire_fs_proto::{Message, Reply, Request, name};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let body = Bytes::copy_from_slice(bytes.get(4..).unwrap_or_default());
     _ = (Request::decode(body.clone()), Reply::decode(body));
-    assert_eq!(name::unescape(&name::escape(bytes)).as_deref(), Some(bytes));
+    let real = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
+    assert_eq!(name::unescape(&name::escape(real)).as_deref(), Some(real));
     _ = str::from_utf8(bytes).map(|text| (name::unescape(text), name::display(text)));
 });

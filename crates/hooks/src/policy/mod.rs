@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sandwire_hooks_proto::{Decision, Event, Tool, Verdict};
+use sandwire_hooks_proto::{Decision, Event, Provider, Tool, Verdict};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
@@ -73,7 +73,8 @@ impl Policy {
 
     async fn judge(&self, event: &Arc<Event>) -> Result<Decision, HandlerError> {
         let size = event.tool.as_ref().map_or(event.prompt.len(), |tool| tool.input.get().len());
-        if size <= INLINE_BYTES {
+        // Claude Code lets a call through if we are late, so there nothing may hold up the timer.
+        if size <= INLINE_BYTES && event.provider != Provider::Claude {
             return Ok(self.rules.decide(event));
         }
         let (rules, event) = (self.rules.clone(), event.clone());
