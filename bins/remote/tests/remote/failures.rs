@@ -165,3 +165,23 @@ fn a_long_copy_shows_a_bar_on_a_terminal() {
     )
     .expect("/38.15 MiB");
 }
+
+#[test]
+fn a_copy_that_broke_off_does_not_undo_a_later_one() {
+    let place = prepared("near", "far/near");
+    std::fs::write(place.path("near/a"), "stale").unwrap();
+    let _server = place.listen();
+    link::relay(&place.path("link.sock"), place.path("server.sock"), |_| {
+        Fate::SilentAfter(SIZE / 2)
+    });
+    let mut stuck =
+        place.cli("put --connect unix:link.sock --silence 1h -r near near").spawn().unwrap();
+    eventually("it is past the first file", || partial(&place, "far/near").is_some());
+    std::fs::write(place.path("near/a"), "fresh").unwrap();
+    place.run("put near/a near/a").ok();
+    stuck.kill().and_then(|()| stuck.wait()).unwrap();
+    eventually("only the large partial file is left", || {
+        std::fs::read_dir(place.path("far/near")).unwrap().count() == 3
+    });
+    assert_eq!(place.read("far/near/a"), "fresh");
+}

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{AtFlags, OFlags};
 
@@ -96,6 +97,27 @@ impl Part {
             temporary: Some(temporary),
             name,
             findable: true,
+        })
+    }
+
+    /// Whether an earlier copy of the same file is still under way.
+    pub(super) fn has_rival(&self) -> bool {
+        let rival =
+            || open_at(&self.dir, OsStr::new(&partial_name(self.name.as_bytes())), OFlags::RDONLY);
+        !self.findable
+            && rival().is_ok_and(|rival| {
+                matches!(
+                    File::from(rival).try_lock_shared(),
+                    Err(std::fs::TryLockError::WouldBlock)
+                )
+            })
+    }
+
+    /// Whether the file that it would replace has changed since `time`.
+    pub(super) fn is_superseded(&self, time: SystemTime) -> bool {
+        let found = rustix::fs::statat(&self.dir, &self.name, AtFlags::SYMLINK_NOFOLLOW);
+        found.is_ok_and(|found| {
+            UNIX_EPOCH + Duration::new(found.st_ctime.max(0) as _, found.st_ctime_nsec as _) >= time
         })
     }
 

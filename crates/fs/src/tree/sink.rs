@@ -8,6 +8,7 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{AtFlags, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::Errno;
@@ -32,6 +33,13 @@ const WRITE_BACK_BYTES: u64 = 8 << 20;
 
 const MAX_FAILURES: usize = 1000;
 
+/// How long a commit lets an earlier copy of the same files finish, so that the later one lands last.
+const RIVAL_WAIT: Duration = Duration::from_secs(2);
+const RIVAL_POLL: Duration = Duration::from_millis(2);
+
+/// Files are dated by a clock that lags by up to this.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
 enum Waiting {
     Rename(Part),
     /// Its mode and time.
@@ -49,6 +57,8 @@ pub(super) struct Sink {
     /// The directories that have changed since the last commit.
     changed: Vec<Dir>,
     room: usize,
+    began: SystemTime,
+    is_abandoned: bool,
     failures: Vec<Failure>,
 }
 
@@ -66,6 +76,8 @@ impl Sink {
             batch_bytes: 0,
             changed: Vec::new(),
             room,
+            began: SystemTime::now() - CLOCK_TICK,
+            is_abandoned: false,
             failures: Vec::new(),
         }
     }
@@ -217,10 +229,11 @@ impl Sink {
         let has_data = batch.iter().any(|(_, waiting)| matches!(waiting, Waiting::Rename(_)));
         // If that fails, each file's own sync says whose fault it is.
         let synced = wholesale && (!has_data || sync_file_systems(&changed).is_ok());
+        let patience = Instant::now() + RIVAL_WAIT;
         for (node, waiting) in batch {
             let done = match waiting {
-                Waiting::Rename(mut part) if synced => part.rename(),
-                Waiting::Rename(mut part) => sync(&part.file).and_then(|()| part.rename()),
+                Waiting::Rename(part) if synced => self.land(part, patience),
+                Waiting::Rename(part) => sync(&part.file).and_then(|()| self.land(part, patience)),
                 Waiting::Seal(dir, name) => open_at(dir, &name, OFlags::RDONLY).and_then(|it| {
                     restore_metadata(&it, &node)?;
                     if wholesale { Ok(()) } else { sync(it) }
@@ -231,6 +244,14 @@ impl Sink {
         let done =
             if wholesale { sync_file_systems(&changed) } else { changed.iter().try_for_each(sync) };
         self.note("", done);
+    }
+
+    fn land(&self, mut part: Part, patience: Instant) -> io::Result<()> {
+        while Instant::now() < patience && part.has_rival() {
+            std::thread::sleep(RIVAL_POLL);
+        }
+        // A dead link can be noticed long after its user has tried again, with newer files.
+        if self.is_abandoned && part.is_superseded(self.began) { Ok(()) } else { part.rename() }
     }
 
     fn note(&mut self, path: &str, outcome: io::Result<()>) {
@@ -247,6 +268,7 @@ impl Drop for Sink {
     fn drop(&mut self) {
         let unfinished = self.current.take().map(|(_, part, _)| part);
         unfinished.into_iter().chain(self.found.drain().map(|(_, part)| part)).for_each(Part::keep);
+        self.is_abandoned = true;
         self.commit();
     }
 }
