@@ -291,6 +291,16 @@ fn push_unquoted(text: &str, word: &mut Word) {
 }
 
 fn check_nesting(tokens: &[brush_parser::Token]) -> Walked {
+    // Any word that starts as `name[` is tried as an assignment, again for each bracket in it.
+    let is_tangled = |word: &str| {
+        word.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_')
+            .starts_with('[')
+            && !word.starts_with('[')
+            && word.matches(['[', '(', '{']).count() > MAX_DEPTH / 2
+    };
+    if tokens.iter().any(|token| is_tangled(token.to_str())) {
+        return Err(Error::TooComplex);
+    }
     [("(", ")"), ("case", "esac")].into_iter().try_for_each(|(open, close)| {
         let words = tokens.iter().map(brush_parser::Token::to_str);
         check_depth(

@@ -157,3 +157,9 @@ fn an_empty_delimiter_on_the_last_line_is_judged_too() {
         }
     }
 }
+
+#[test]
+fn a_word_of_open_subscripts_is_refused_at_once() {
+    assert_eq!(parse(&"Y[".repeat(40)), Err(Error::TooComplex));
+    assert!(parse("a[b[1]]=$(ls); ls [a][b][c][d][e]").is_ok());
+}
