@@ -21,6 +21,7 @@ pub(crate) enum Hooks {
     /// Answer the frames of an OpenCode or OpenClaw shim, on stdin and stdout
     Serve(Answer),
     /// Answer one Claude Code event
+    #[command(mut_arg("provider", |provider| provider.default_value("claude")))]
     Run(Answer),
     /// Write the host's shim or settings entry
     Install {

@@ -1,8 +1,6 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-use std::time::Duration;
-
 pub use sandwire_connect::{Address, AddressError, Connector};
 pub use sandwire_exec as exec;
 pub use sandwire_fs as fs;
@@ -41,7 +39,7 @@ impl Sandbox {
     /// The sandbox at `address`, once its agent has answered.
     pub async fn connect(address: &str) -> Result<Self, Error> {
         let connector = Connector::new(address.parse()?);
-        let patience: Duration = exec::SILENCE + connector.login_wait();
+        let patience = exec::SILENCE + connector.login_wait();
         exec::info(connector.agent().await?, patience).await?;
         Ok(Self::new(connector))
     }
@@ -71,9 +69,10 @@ impl Sandbox {
         Ok(fs::Client::connect(&self.connector).await?)
     }
 
-    /// The connector's user holds for commands too.
+    /// The connector's user, and its time for a password, hold for commands too.
     fn prepared(&self, command: &exec::Command) -> exec::Command {
         let mut command = command.clone();
+        command.login_wait(self.connector.login_wait());
         self.connector.user_name().map(|user| command.user(user));
         command
     }

@@ -63,3 +63,12 @@ fn claude_code_s_entry_keeps_other_settings_and_fails_closed() {
     std::fs::write(home.path(policy), "oops").unwrap();
     assert!(call(&event("ls")).fails(2).contains("policy:1: "));
 }
+
+#[test]
+fn run_takes_its_input_for_claude_code_s() {
+    let event = br#"{"hook_event_name":"UserPromptSubmit","prompt":"rm -rf"}"#;
+    let home = project(NO_DELETE);
+    assert!(
+        home.cli(&["hooks", "run", "--policy", "policy.toml"]).feed(event).ok().contains("block")
+    );
+}
