@@ -56,19 +56,30 @@ impl Regex {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Glob(pub(super) String);
+pub(super) struct Glob {
+    pub(super) text: String,
+    /// Every match holds this, and looking for it is far quicker than trying `**`.
+    core: memchr::memmem::Finder<'static>,
+}
 
 impl TryFrom<String> for Glob {
     type Error = BadPattern;
 
     fn try_from(text: String) -> Result<Self, BadPattern> {
         fast_glob::validate(&text)?;
-        Ok(Self(text))
+        Ok(Self::new(text))
     }
 }
 
 impl Glob {
+    pub(super) fn new(text: String) -> Self {
+        let simple = text.split(['!', '{', '[', '\\']).next().unwrap_or_default();
+        let core = simple.split(['*', '?', '/']).max_by_key(|run| run.len()).unwrap_or_default();
+        Self { core: memchr::memmem::Finder::new(core).into_owned(), text }
+    }
+
     pub(super) fn is_match(&self, text: &str) -> bool {
-        self.0 == text || fast_glob::glob_match(&self.0, text)
+        self.text == text
+            || self.core.find(text.as_bytes()).is_some() && fast_glob::glob_match(&self.text, text)
     }
 }

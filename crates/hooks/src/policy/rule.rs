@@ -153,9 +153,9 @@ impl Rule {
                 "`runs` is for shells and `path` for file tools, so this rule could never match",
             ));
         }
-        self.tool.iter_mut().for_each(|glob| glob.0 = glob.0.to_lowercase());
+        self.tool.iter_mut().for_each(|glob| *glob = Glob::new(glob.text.to_lowercase()));
         for glob in &mut self.path {
-            glob.0 = glob.0.trim_start_matches("./").to_owned();
+            *glob = Glob::new(glob.text.trim_start_matches("./").to_owned());
         }
         Ok(Self { line, ..self })
     }
@@ -179,11 +179,11 @@ impl Rule {
         };
         self.on.contains(&call.event.kind)
             && (self.runs.is_empty() || call.class == Some(Class::Shell))
+            && (self.tool.is_empty() || call.class.is_some_and(is_tool))
             && (self.path.is_empty() || enough(allows, call.paths(), is_path))
             && self.matches.as_ref().is_none_or(|regex| {
                 enough(allows, &call.subjects, |subject| regex.is_match(subject).unwrap_or(!allows))
             })
-            && (self.tool.is_empty() || call.class.is_some_and(is_tool))
             && (self.runs.is_empty() || is_run())
     }
 
@@ -206,7 +206,7 @@ impl Rule {
 
     fn grounds(&self, call: &Call) -> Vec<String> {
         let globs =
-            |globs: &[Glob]| globs.iter().map(|glob| &*glob.0).collect::<Vec<_>>().join(" or ");
+            |globs: &[Glob]| globs.iter().map(|glob| &*glob.text).collect::<Vec<_>>().join(" or ");
         let mut grounds = vec![format!("the event is {}", call.event.kind)];
         if !self.tool.is_empty() {
             grounds.push(format!("the tool {} is {}", call.lower_name, globs(&self.tool)));
