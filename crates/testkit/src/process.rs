@@ -30,6 +30,11 @@ pub fn children(pid: u32) -> Vec<u32> {
     all.filter(|stat| stat.ppid as u32 == pid).map(|stat| stat.pid as u32).collect()
 }
 
+/// The id of its session. That is 0 below an init that never made one, or whose leader is in another namespace.
+pub fn session(pid: u32) -> i32 {
+    process(pid).stat().unwrap().session
+}
+
 /// How many descriptors it has open.
 pub fn descriptors(pid: u32) -> usize {
     process(pid).fd().unwrap().count()

@@ -126,12 +126,14 @@ mod listen {
                 Ok(rustix::net::accept_with(socket, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?)
             };
             let socket = self.socket.async_io(Interest::READABLE, accept).await?;
-            let uid = rustix::net::sockopt::socket_peercred(&socket)?.uid;
-            if uid != rustix::process::geteuid() {
-                tracing::warn!("refused a connection from uid {}, another user", uid.as_raw());
+            // Not rustix's call, which cannot hold the pid 0 of a peer outside our namespace.
+            let socket = tokio::net::UnixStream::from_std(socket.into())?;
+            let uid = socket.peer_cred()?.uid();
+            if uid != rustix::process::geteuid().as_raw() {
+                tracing::warn!("refused a connection from uid {uid}, another user");
                 return Ok(None);
             }
-            Stream::socket(socket, Origin::Unix).map(Some)
+            Stream::socket(socket.into_std()?.into(), Origin::Unix).map(Some)
         }
     }
 

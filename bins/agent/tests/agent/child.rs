@@ -47,7 +47,7 @@ fn a_command_inherits_no_accident() {
 fn a_command_leads_a_group_in_the_agents_session() {
     let agent = Agent::start();
     let (wire, pid) = agent.sh("cut -d' ' -f5,6 /proc/$$/stat");
-    let session = rustix::process::getsid(None).unwrap().as_raw_pid();
+    let session = sandwire_testkit::process::session(agent.daemon.id());
     assert_eq!(wire.finish().ok(), format!("{pid} {session}\n"));
 }
 
