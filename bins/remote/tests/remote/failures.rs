@@ -185,3 +185,24 @@ fn a_copy_that_broke_off_does_not_undo_a_later_one() {
     });
     assert_eq!(place.read("far/near/a"), "fresh");
 }
+
+#[test]
+fn a_copy_that_stalled_before_its_commit_does_not_undo_a_later_one() {
+    use sandwire_fs_proto::{Node, NodeKind, PROBE, Reply, Request};
+    let place = Place::with(&[("fresh", "fresh"), ("far/", "")]);
+    let mut stalled = place.serve("");
+    stalled.call(Request::Realpath { path: PROBE.into() });
+    let (path, exclude) = ("a".into(), Vec::new());
+    stalled.call(Request::Open { path, recursive: false, gitignore: false, exclude });
+    let node = Node { kind: NodeKind::File, size: 5, mode: 0o644, ..Node::default() };
+    assert_eq!(
+        stalled.kind(Request::Store { node, offset: 0, len: 5, data: "stale".into() }),
+        None
+    );
+    place.run("put fresh a").ok();
+    let Reply::Committed { failures } = stalled.call(Request::Commit {}) else {
+        panic!("no commit")
+    };
+    assert_eq!(failures[0].message, "a later copy has overtaken it");
+    assert_eq!((place.names("far").trim(), &*place.read("far/a")), ("a", "fresh"));
+}

@@ -107,9 +107,12 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
+    /// Passes over the server's signs of life.
     pub(crate) fn call(&mut self, request: Request) -> Reply {
         self.child.stdin.as_mut().unwrap().write_all(&encode(7, &request)).unwrap();
-        let (id, reply) = receive(self.child.stdout.as_mut().unwrap(), &mut self.input).unwrap();
+        let mut replies =
+            std::iter::from_fn(|| receive(self.child.stdout.as_mut().unwrap(), &mut self.input));
+        let (id, reply) = replies.find(|(_, reply)| *reply != Reply::Busy {}).unwrap();
         assert_eq!(id, 7);
         reply
     }

@@ -87,11 +87,6 @@ impl Client {
         self.pipeline.send(request)
     }
 
-    /// Whether the server is sandwire's, with exact names, links and fast copies.
-    pub async fn is_extended(&self) -> Result<bool, Error> {
-        self.pipeline.is_extended().await
-    }
-
     async fn ask<T>(
         &self,
         path: impl AsRef<Path>,

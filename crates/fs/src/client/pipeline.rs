@@ -86,7 +86,8 @@ impl Pipeline {
         Answer(answered, self.broken.clone())
     }
 
-    pub(super) async fn is_extended(&self) -> Result<bool, Error> {
+    /// Whether the server is sandwire's, with exact names, links and fast copies.
+    pub(crate) async fn is_extended(&self) -> Result<bool, Error> {
         self.probe.clone().unwrap_or_else(|| std::future::ready(Ok(true)).boxed().shared()).await
     }
 }

@@ -58,7 +58,7 @@ impl End {
 
     pub(super) async fn remote(client: &Client, path: String) -> Result<Self, Error> {
         let turn = client.copying.clone().lock_owned().await;
-        let is_plain = !client.is_extended().await?;
+        let is_plain = !client.pipeline.is_extended().await?;
         let pipeline =
             if is_plain { super::plain::adapt(client.clone()) } else { client.pipeline.clone() };
         Ok(Self { pipeline, path, is_plain, _turn: Some(turn) })

@@ -113,6 +113,17 @@ impl Part {
             })
     }
 
+    /// Takes that copy's file away, so that it cannot land after this one.
+    pub(super) fn oust_rival(&self) {
+        _ = rustix::fs::unlinkat(&self.dir, partial_name(self.name.as_bytes()), AtFlags::empty());
+    }
+
+    /// Its temporary name, unless it was ousted: the name may then be another copy's.
+    fn temporary(&self) -> Option<&OsStr> {
+        let is_linked = |_: &&OsStr| self.file.metadata().is_ok_and(|file| file.nlink() > 0);
+        self.temporary.as_deref().filter(is_linked)
+    }
+
     /// Whether the file that it would replace has changed since `time`.
     pub(super) fn is_superseded(&self, time: SystemTime) -> bool {
         let found = rustix::fs::statat(&self.dir, &self.name, AtFlags::SYMLINK_NOFOLLOW);
@@ -122,12 +133,9 @@ impl Part {
     }
 
     pub(super) fn rename(&mut self) -> io::Result<()> {
-        rustix::fs::renameat(
-            &self.dir,
-            self.temporary.as_deref().unwrap_or(OsStr::new("")),
-            &self.dir,
-            &self.name,
-        )?;
+        let temporary =
+            self.temporary().ok_or_else(|| io::Error::other("a later copy has overtaken it"))?;
+        rustix::fs::renameat(&self.dir, temporary, &self.dir, &self.name)?;
         self.temporary = None;
         Ok(())
     }
@@ -142,7 +150,7 @@ impl Part {
 
 impl Drop for Part {
     fn drop(&mut self) {
-        if let Some(temporary) = &self.temporary {
+        if let Some(temporary) = self.temporary() {
             _ = rustix::fs::unlinkat(&self.dir, temporary, AtFlags::empty());
         }
     }

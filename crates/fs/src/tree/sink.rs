@@ -251,7 +251,13 @@ impl Sink {
             std::thread::sleep(RIVAL_POLL);
         }
         // A dead link can be noticed long after its user has tried again, with newer files.
-        if self.is_abandoned && part.is_superseded(self.began) { Ok(()) } else { part.rename() }
+        if self.is_abandoned && part.is_superseded(self.began) {
+            return Ok(());
+        }
+        if !self.is_abandoned && part.has_rival() {
+            part.oust_rival();
+        }
+        part.rename()
     }
 
     fn note(&mut self, path: &str, outcome: io::Result<()>) {
