@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use futures::TryStreamExt;
+use anyhow::Context;
+use futures::{StreamExt, TryStreamExt};
 use sandwire_cli::{print, print_json, print_table, warn};
 use sandwire_fs::proto::{Entry, ErrorKind, Kind, name};
 use sandwire_fs::{Client, Error};
@@ -12,6 +13,9 @@ use tokio::io::AsyncWriteExt;
 
 use crate::target::Target;
 use crate::{NAME, SOME_FAILED};
+
+/// How many paths are asked about at once, so that a long list costs few round trips.
+const AHEAD: usize = 64;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Files {
@@ -84,81 +88,29 @@ impl Files {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
         match self {
             Self::Ls { paths, long, json, target } => {
-                let heads = paths.len() > 1 && !json;
-                each(&target.client().await?, &paths, async |client, path| {
-                    let entries = match client.list(path).await {
-                        Err(error) if error.kind() == Some(ErrorKind::NotADirectory) => {
-                            vec![client.stat(path).await?]
-                        }
-                        entries => entries?,
-                    };
-                    if heads {
-                        print(format_args!("{}:", Printable(path.display())))?;
-                    }
-                    Ok(match (json, long) {
-                        (true, _) => print_json(&entries),
-                        (_, true) => print_table(&Vec::from_iter(entries.iter().map(described))),
-                        _ => print_table(&Vec::from_iter(
-                            entries.iter().map(|entry| [name::display(&entry.name)]),
-                        )),
-                    }?)
-                })
-                .await
+                list(&target.client().await?, &paths, long, json).await
             }
             Self::Stat { paths, json, target } => {
-                each(&target.client().await?, &paths, async |client, path| {
-                    let entry = client.stat(path).await?;
+                let client = target.client().await?;
+                let show = async |_: &Path, entry: Entry| {
                     Ok(if json { print_json(&entry) } else { print_table(&[described(&entry)]) }?)
-                })
-                .await
+                };
+                each(&paths, AHEAD, async |path| Ok(client.stat(path).await?), show).await
             }
-            Self::Cat { paths, target } => {
-                let mut stdout = stdio::stdout()?;
-                each(&target.client().await?, &paths, async |client, path| {
-                    let mut pieces = std::pin::pin!(client.read_pieces(path));
-                    while let Some(piece) = pieces.try_next().await? {
-                        stdout.write_all(&piece).await?;
-                    }
-                    Ok(stdout.flush().await?)
-                })
-                .await
-            }
+            Self::Cat { paths, target } => concatenate(&target.client().await?, &paths).await,
             Self::Mkdir { paths, parents, target } => {
-                each(&target.client().await?, &paths, async |client, path| {
-                    Ok(client.mkdir(path, parents).await?)
-                })
-                .await
+                let client = target.client().await?;
+                change(&paths, async |path| Ok(client.mkdir(path, parents).await?)).await
             }
             Self::Mv { mut paths, force, target } => {
-                let (client, last) = (target.client().await?, paths.pop().unwrap_or_default());
-                let into = paths.len() > 1
-                    || last.as_os_str().as_encoded_bytes().ends_with(b"/")
-                    || client.stat(&last).await.is_ok_and(|entry| entry.kind == Kind::Dir);
-                each(&client, &paths, async |client, from| {
-                    let to = if into {
-                        last.join(from.file_name().unwrap_or_default())
-                    } else {
-                        last.clone()
-                    };
-                    let moved = match client.rename(from, &to).await {
-                        Err(error) if force && error.kind() == Some(ErrorKind::AlreadyExists) => {
-                            client.replace(from, &to).await
-                        }
-                        moved => moved,
-                    };
-                    moved.map_err(|error| {
-                        anyhow::Error::new(error)
-                            .context(format!("cannot move to {}", to.display()))
-                    })
-                })
-                .await
+                let last = paths.pop().unwrap_or_default();
+                move_to(&target.client().await?, &paths, &last, force).await
             }
             Self::Rm { paths, recursive, force, target } => {
-                each(&target.client().await?, &paths, async |client, path| {
-                    match client.delete(path, recursive).await {
-                        Err(error) if force && error.kind() == Some(ErrorKind::NotFound) => Ok(()),
-                        deleted => Ok(deleted?),
-                    }
+                let client = target.client().await?;
+                change(&paths, async |path| match client.delete(path, recursive).await {
+                    Err(error) if force && error.kind() == Some(ErrorKind::NotFound) => Ok(()),
+                    deleted => Ok(deleted?),
                 })
                 .await
             }
@@ -166,22 +118,87 @@ impl Files {
     }
 }
 
-/// One path's failure does not stop the others.
-async fn each(
+async fn list(client: &Client, paths: &[PathBuf], long: bool, json: bool) -> anyhow::Result<u8> {
+    let ask = async |path| match client.list(path).await {
+        Err(error) if error.kind() == Some(ErrorKind::NotADirectory) => {
+            Ok(vec![client.stat(path).await?])
+        }
+        entries => Ok(entries?),
+    };
+    let show = async |path: &Path, entries: Vec<Entry>| {
+        if paths.len() > 1 && !json {
+            print(format_args!("{}:", Printable(path.display())))?;
+        }
+        Ok(match (json, long) {
+            (true, _) => print_json(&entries),
+            (_, true) => print_table(&Vec::from_iter(entries.iter().map(described))),
+            _ => print_table(&Vec::from_iter(entries.iter().map(|it| [name::display(&it.name)]))),
+        }?)
+    };
+    // A listing can be large, so only one is held.
+    each(paths, 1, ask, show).await
+}
+
+async fn concatenate(client: &Client, paths: &[PathBuf]) -> anyhow::Result<u8> {
+    let mut stdout = stdio::stdout()?;
+    let begin = async |path| {
+        let mut pieces = client.read_pieces(path).boxed();
+        Ok(futures::stream::iter(pieces.try_next().await?.map(Ok)).chain(pieces).boxed())
+    };
+    each(paths, AHEAD, begin, async |_, mut pieces| {
+        while let Some(piece) = pieces.try_next().await? {
+            stdout.write_all(&piece).await?;
+        }
+        Ok(stdout.flush().await?)
+    })
+    .await
+}
+
+async fn move_to(
     client: &Client,
     paths: &[PathBuf],
-    mut act: impl AsyncFnMut(&Client, &Path) -> anyhow::Result<()>,
+    last: &Path,
+    force: bool,
 ) -> anyhow::Result<u8> {
-    let mut code = 0;
-    for path in paths {
-        match act(client, path).await {
-            Err(error)
-                if error.downcast_ref().is_some_and(|error: &Error| error.kind().is_some()) =>
-            {
+    let into = paths.len() > 1
+        || last.as_os_str().as_encoded_bytes().ends_with(b"/")
+        || client.stat(last).await.is_ok_and(|entry| entry.kind == Kind::Dir);
+    change(paths, async |from| {
+        let to = if into { &last.join(from.file_name().unwrap_or_default()) } else { last };
+        let moved = match client.rename(from, to).await {
+            Err(error) if force && error.kind() == Some(ErrorKind::AlreadyExists) => {
+                client.replace(from, to).await
+            }
+            moved => moved,
+        };
+        moved.with_context(|| format!("cannot move to {}", to.display()))
+    })
+    .await
+}
+
+async fn change<'a>(
+    paths: &'a [PathBuf],
+    act: impl AsyncFn(&'a Path) -> anyhow::Result<()>,
+) -> anyhow::Result<u8> {
+    each(paths, AHEAD, act, async |_, ()| Ok(())).await
+}
+
+/// Shows the answers in order. One path's failure does not stop the others.
+async fn each<'a, T>(
+    paths: &'a [PathBuf],
+    ahead: usize,
+    ask: impl AsyncFn(&'a Path) -> anyhow::Result<T>,
+    mut show: impl AsyncFnMut(&Path, T) -> anyhow::Result<()>,
+) -> anyhow::Result<u8> {
+    let asked = futures::stream::iter(paths).map(async |path| (path, ask(path).await));
+    let (mut answers, mut code) = (asked.buffered(ahead), 0);
+    while let Some((path, answer)) = answers.next().await {
+        match async { show(path, answer?).await }.await {
+            Err(error) if error.downcast_ref().is_some_and(|it: &Error| it.kind().is_some()) => {
                 warn(NAME, format_args!("{error:#}"));
                 code = SOME_FAILED;
             }
-            acted => acted?,
+            shown => shown?,
         }
     }
     Ok(code)

@@ -9,7 +9,9 @@ use sandwire_connect::{Address, Connector, FarEnd};
 use sandwire_transport::Stream;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-const BINARIES: [&str; 3] = ["sandwire-agent", "sandwire-guardian", "sandwire-remote"];
+use crate::NAME;
+
+const BINARIES: [&str; 3] = ["sandwire-agent", "sandwire-guardian", NAME];
 
 /// Start-up files may print before this.
 const READY: &str = "sandwire is ready";
@@ -25,6 +27,12 @@ case :$PATH: in
 *:"$d":*) ;;
 *:/usr/local/bin:*) if [ -w /usr/local/bin ] || [ -w / ]; then d=/usr/local/bin; fi ;;
 esac"#;
+
+/// The binaries wait in `$s`, the nearest directory that exists. From there the new helper does what
+/// would take `mkdir`, `mv`, `sync` and `rm`.
+const PRELUDE: &str = r#"case $d in /*) ;; *) d=$PWD/$d ;; esac
+s=$d; until [ -d "$s/" ]; do s=${s%/*}; done
+helper() { r=$s/.sandwire-remote.$n; "$r" "$@" --connect local --far-bin "$r"; }"#;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -51,43 +59,33 @@ impl Args {
             (None, Address::Ssh(_) | Address::Local) => IN_HOME.into(),
             (None, _) => ON_PATH.into(),
         };
+        let prelude = format!("{place}\nn={}\n{PRELUDE}", std::process::id());
         let shell = async |script: &str, input: &[u8]| {
-            far_shell(&connector, &format!("{place}\n{script}"), input).await
+            far_shell(&connector, &format!("{prelude}\n{script}"), input).await
         };
+        check_processor(&shell("cat /bin/sh", b"").await?, &binaries)?;
 
-        // The header of any program there names the processor, and needs no `uname`.
-        let theirs =
-            machine(&shell("cat /bin/sh", b"").await?).context("the far end is not Linux")?;
-        for (name, bytes) in &binaries {
-            let ours = machine(bytes).with_context(|| {
-                format!("{name} here is not a Linux program; pass --from ARCHIVE")
-            })?;
-            ensure!(
-                ours == theirs,
-                "{name} is for {ours}, but the far end is {theirs}; pass --from an archive for it"
-            );
-        }
-
-        let staged = |name: &str| format!(r#""$d/.{name}.{}""#, std::process::id());
-        let [all, moves] = [
-            binaries.iter().map(|(name, _)| staged(name)).collect::<Vec<_>>().join(" "),
-            binaries
-                .iter()
-                .map(|(name, _)| format!("mv -f {} \"$d/{name}\"\n", staged(name)))
-                .collect(),
-        ];
-        // A link that breaks looks like the end of the file to `cat`, so nothing moves until all are confirmed.
+        let staged = |name: &str| format!(r#""$s/.{name}.$n""#);
+        let names = || binaries.iter().map(|(name, _)| *name);
+        let all = names().map(staged).collect::<Vec<_>>().join(" ");
+        // To `cat` a broken link looks like the end of the file, so nothing moves until all have run.
         let uploaded = async {
             for (name, bytes) in &binaries {
                 let file = staged(name);
-                let script = format!(r#"[ -d "$d" ] || mkdir -p "$d"; cat >{file}; chmod 755 {file}; {file} --version"#);
-                let version = shell(&script, bytes).await.with_context(|| format!("cannot install {name}"))?;
+                let script = format!("cat >{file}; command -p chmod 755 {file}; {file} --version");
+                let version = shell(&script, bytes)
+                    .await
+                    .with_context(|| format!("cannot install {name}"))?;
                 ensure!(version.starts_with(name.as_bytes()), "{name} does not run on the far end");
             }
-            shell(&format!("sync {all} 2>/dev/null || true\n{moves}printf '%s\\n%s' \"$d\" \"$PATH\""), b"").await
-        }.await;
+            let puts = names().map(|name| format!("helper put {} \"$d/{name}\"\n", staged(name)));
+            let puts = String::from_iter(puts);
+            let report = r#"printf '%s\n%s' "$d" "$PATH""#;
+            shell(&format!("trap 'helper rm {all}' EXIT\n{puts}{report}"), b"").await
+        }
+        .await;
         if uploaded.is_err() {
-            _ = shell(&format!("rm -f {all}"), b"").await;
+            _ = shell(&format!("command -p rm -f {all}"), b"").await;
         }
         let answer = String::from_utf8_lossy(&uploaded?).into_owned();
         let (dir, path) = answer.split_once('\n').context("the far end did not confirm")?;
@@ -99,7 +97,7 @@ impl Args {
         )?;
         if !(is_ssh && self.dir.is_none() || path.split(':').any(|entry| entry == dir)) {
             sandwire_cli::warn(
-                crate::NAME,
+                NAME,
                 format_args!("{dir} is not on PATH there: add it, or give clients --far-bin"),
             );
         }
@@ -119,8 +117,8 @@ impl Args {
             .map(|name| Ok((name, std::fs::read(folder.join(name))?)))
             .collect::<Result<_>>()?;
         ensure!(
-            !binaries.is_empty(),
-            "{} holds none of sandwire's binaries",
+            folder.join(NAME).exists(),
+            "{} holds no {NAME}",
             self.from.as_ref().unwrap_or(&folder).display()
         );
         Ok(binaries)
@@ -135,6 +133,20 @@ fn unpack(archive: &Path, into: &Path) -> Result<PathBuf> {
         .status()?;
     ensure!(status.success(), "tar ended with {status}");
     Ok(into.join("bin"))
+}
+
+/// The header of any program there names the processor, and needs no `uname`.
+fn check_processor(far_program: &[u8], binaries: &[(&str, Vec<u8>)]) -> Result<()> {
+    let theirs = machine(far_program).context("the far end is not Linux")?;
+    for (name, bytes) in binaries {
+        let ours = machine(bytes)
+            .with_context(|| format!("{name} here is not a Linux program; pass --from ARCHIVE"))?;
+        ensure!(
+            ours == theirs,
+            "{name} is for {ours}, but the far end is {theirs}; pass --from an archive for it"
+        );
+    }
+    Ok(())
 }
 
 /// The processor that an ELF file is for.

@@ -5,10 +5,12 @@ use sandwire_testkit::{Run, tree};
 
 use crate::support::{BIN, Place};
 
-/// A far end with a shell, a few tools and a home.
+/// A far end with `sh` and `cat` on its `PATH`, and no home directory yet.
 fn bare() -> (Place, String) {
     let place = Place::with(&[("a", "text")]);
-    place.sh(&format!("mkdir tools from; ln -s '{BIN}' from; for tool in sh cat chmod mkdir mv rm; do ln -s /bin/$tool tools; done"));
+    place.sh(&format!(
+        "mkdir tools from; ln -s '{BIN}' from; for tool in sh cat; do ln -s /bin/$tool tools; done"
+    ));
     let [home, tools] = ["it's home", "tools"].map(|name| place.path(name).display().to_string());
     let address = format!(r#"cmd:env -i "HOME={home}" "PATH={tools}:{home}/.local/bin""#);
     (place, address)
@@ -35,6 +37,7 @@ fn a_client_names_the_remedy_and_then_finds_what_was_installed() {
         remote(&place, &address, &format!("cat {}", place.path("a").display())).ok(),
         "text"
     );
+    assert!(!place.names("").contains(".sandwire"), "{}", place.names(""));
 }
 
 #[test]
