@@ -2,16 +2,17 @@
 #![forbid(unsafe_code)]
 
 mod connect;
+mod env_file;
 mod environment;
 mod input;
 #[cfg(feature = "manual")]
 mod manual;
+mod output;
 mod program;
 pub mod terminal;
 
 pub use connect::ConnectArgs;
 pub use environment::EnvArgs;
 pub use input::{duration, read_text};
-pub use program::{
-    code, parse, prepare_for_copies, print, print_json, print_table, run, stop_signal, warn,
-};
+pub use output::{print, print_json, print_table, warn};
+pub use program::{code, parse, prepare_for_copies, run, stop_signal};

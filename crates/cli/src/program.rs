@@ -1,5 +1,4 @@
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::process::exit;
 
 use sandwire_transport::{Printable, os_reason};
@@ -47,7 +46,7 @@ pub fn run(name: &str, level: LevelFilter, main: impl Future<Output = anyhow::Re
         if error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) {
             return code::BROKEN_PIPE;
         }
-        warn(name, describe(&error));
+        crate::warn(name, describe(&error));
         code::FAILED
     });
     exit(code.into())
@@ -63,42 +62,6 @@ fn describe(error: &anyhow::Error) -> String {
             format!("{text}: {cause}")
         }
     })
-}
-
-/// Tells the user something on stderr, whatever the text holds and whether or not anybody reads.
-pub fn warn(name: &str, message: impl Display) {
-    _ = writeln!(io::stderr(), "{name}: {}", Printable(message));
-}
-
-/// Prints a line on stdout. Unlike `println!`, it does not panic on a closed pipe.
-pub fn print(line: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{line}")
-}
-
-/// Prints rows in columns, with control characters escaped.
-pub fn print_table<const N: usize>(rows: &[[String; N]]) -> io::Result<()> {
-    const MAX_WIDTH: usize = 100;
-    let rows: Vec<_> =
-        rows.iter().map(|row| row.each_ref().map(|cell| Printable(cell).to_string())).collect();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] =
-        std::array::from_fn(|column| if column + 1 < N { width(column).min(MAX_WIDTH) } else { 0 });
-    let mut stdout = io::BufWriter::new(io::stdout().lock());
-    for row in &rows {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        writeln!(stdout, "{}", cells.join("  "))?;
-    }
-    stdout.flush()
-}
-
-/// Prints a value as one line of JSON, with every control character escaped.
-pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
-    let escape =
-        |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    let json = serde_json::to_string(value)?;
-    print(if json.contains(char::is_control) { json.chars().map(escape).collect() } else { json })
 }
 
 fn start_logging(default: LevelFilter) -> anyhow::Result<()> {

@@ -36,3 +36,13 @@ impl Formatter for GoEscapes {
         writer.write_all(&fragment.as_bytes()[plain_from..])
     }
 }
+
+/// The same compact JSON without the characters that it may hold raw, but that terminals obey or at
+/// which some readers end a line.
+pub fn escape_controls(json: String) -> String {
+    let is_special = |letter: char| matches!(letter, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let escape = |letter: char| {
+        if is_special(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() }
+    };
+    if json.contains(is_special) { json.chars().map(escape).collect() } else { json }
+}

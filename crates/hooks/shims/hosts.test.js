@@ -1,4 +1,4 @@
-// Plays each host against its installed shim. The guardian's tests run it in a scratch project.
+// Plays each host against its installed shim. `cargo xtask interop node` runs it in a scratch project.
 import assert from "node:assert/strict";
 import { copyFileSync, readFileSync, renameSync } from "node:fs";
 import { resolve } from "node:path";

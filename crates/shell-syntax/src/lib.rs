@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod limits;
 mod plain;
 mod script;
 mod walk;

@@ -4,12 +4,8 @@ use brush_parser::ParserOptions;
 use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Item, CompoundCommand, IoRedirect};
 use brush_parser::word::{WordPiece, WordPieceWithSource};
 
+use crate::limits::{MAX_DEPTH, check_brackets, check_nesting};
 use crate::{Error, Script, SimpleCommand, Word};
-
-/// The parser's time multiplies with each level of brackets.
-const MAX_DEPTH: usize = 8;
-/// Each level of `${a[…]}` takes it some twenty times as long.
-const MAX_SUBSCRIPT_DEPTH: usize = 3;
 
 type Walked = Result<(), Error>;
 
@@ -223,11 +219,7 @@ impl Walk {
             match &piece.piece {
                 // The parser passes over an expansion that it cannot read.
                 WordPiece::Text(_)
-                    if ["$(", "${", "`"].iter().any(|opening| {
-                        source[piece.start_index..]
-                            .find(opening)
-                            .is_some_and(|at| at < written.len())
-                    }) =>
+                    if opens_expansion(&source[piece.start_index..], written.len()) =>
                 {
                     return Err(Error::Invalid);
                 }
@@ -280,59 +272,16 @@ impl Walk {
     }
 }
 
+/// Whether one begins in the first `len` bytes of `source`.
+fn opens_expansion(source: &str, len: usize) -> bool {
+    let reach = &source[..source.ceil_char_boundary(len + 1)];
+    reach[..len].contains('`') || reach.contains("$(") || reach.contains("${")
+}
+
 fn push_unquoted(text: &str, word: &mut Word) {
     word.text += text;
     word.globs |= text.contains(['*', '?', '[']);
-    let braces = word
-        .text
-        .split_once('{')
-        .is_some_and(|(_, rest)| rest.contains(',') || rest.contains(".."));
-    word.expands |= braces && text.contains('}');
-}
-
-fn check_nesting(tokens: &[brush_parser::Token]) -> Walked {
-    // Any word that starts as `name[` is tried as an assignment, again for each bracket in it.
-    let is_tangled = |word: &str| {
-        word.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_')
-            .starts_with('[')
-            && !word.starts_with('[')
-            && word.matches(['[', '(', '{']).count() > MAX_DEPTH / 2
-    };
-    if tokens.iter().any(|token| is_tangled(token.to_str())) {
-        return Err(Error::TooComplex);
-    }
-    [("(", ")"), ("case", "esac")].into_iter().try_for_each(|(open, close)| {
-        let words = tokens.iter().map(brush_parser::Token::to_str);
-        check_depth(
-            MAX_DEPTH,
-            words.map(|word| isize::from(word == open) - isize::from(word == close)),
-        )
-    })
-}
-
-fn check_brackets(source: &str) -> Walked {
-    // One quoted string is read in one pass, whatever it holds.
-    if source
-        .strip_prefix('\'')
-        .is_some_and(|rest| rest.find('\'') == Some(rest.len().wrapping_sub(1)))
-    {
-        return Ok(());
-    }
-    let Some(from) = source.find(['$', '`', '(']) else { return Ok(()) };
-    let kinds =
-        [(b'(', b')', MAX_DEPTH), (b'{', b'}', MAX_DEPTH), (b'[', b']', MAX_SUBSCRIPT_DEPTH)];
-    kinds.into_iter().try_for_each(|(open, close, most)| {
-        let steps = source[from..]
-            .bytes()
-            .map(|byte| isize::from(byte == open) - isize::from(byte == close));
-        check_depth(most, steps)
-    })
-}
-
-fn check_depth(most: usize, steps: impl Iterator<Item = isize>) -> Walked {
-    let mut depths = steps.scan(0usize, |depth, step| {
-        *depth = depth.saturating_add_signed(step);
-        Some(*depth)
-    });
-    if depths.any(|depth| depth > most) { Err(Error::TooComplex) } else { Ok(()) }
+    let has_choices = |(_, rest): (_, &str)| rest.contains(',') || rest.contains("..");
+    word.expands =
+        word.expands || text.contains('}') && word.text.split_once('{').is_some_and(has_choices);
 }

@@ -1,13 +1,15 @@
 //! `hooks`: gates for coding agents.
 
+mod explain;
+
 use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sandwire_cli::{code, print_table};
-use sandwire_hooks::proto::{Body, Class, Decision, Event, Kind, MAX_FRAME_BYTES, Provider, Tool};
+use sandwire_hooks::proto::{Body, Kind, MAX_FRAME_BYTES, Provider};
 use sandwire_hooks::{Daemon, Policy};
 
 /// The only status by which Claude Code is told to block.
@@ -32,7 +34,7 @@ pub(crate) enum Hooks {
         dir: PathBuf,
     },
     /// Show which rule decides a sample call, and why
-    Explain(Explain),
+    Explain(explain::Explain),
 }
 
 #[derive(clap::Args)]
@@ -54,23 +56,6 @@ pub(crate) struct Answer {
     /// How long the host waits for a reply; gates get 90% of it
     #[arg(long, value_parser = sandwire_cli::duration)]
     timeout: Option<Duration>,
-}
-
-#[derive(clap::Args)]
-pub(crate) struct Explain {
-    #[command(flatten)]
-    gate: Gate,
-
-    /// The kind of event
-    #[arg(long, default_value = "tool.pre")]
-    on: Kind,
-
-    /// The tool, by its host's name for it
-    #[arg(long, default_value = "bash")]
-    tool: String,
-
-    /// The command, path, URL or prompt; without it, one of the host's frames is read from stdin
-    subject: Option<String>,
 }
 
 impl Hooks {
@@ -165,64 +150,4 @@ fn read_frame() -> std::io::Result<Vec<u8>> {
         std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
     }
     Ok(frame)
-}
-
-impl Explain {
-    fn run(self) -> Result<u8> {
-        let (policy, event) = (self.gate.load()?, self.event()?);
-        let findings = policy.explain(&event);
-        let word = |decision: &Decision| {
-            decision.verdict.map_or("no decision".into(), |verdict| verdict.to_string())
-        };
-        let mut rows = Vec::new();
-        for finding in &findings {
-            rows.push([
-                format!("line {}", finding.line),
-                format!("{}: {}", word(&finding.decision), finding.decision.reason),
-            ]);
-            rows.extend(finding.grounds.iter().map(|ground| [String::new(), ground.clone()]));
-        }
-        rows.extend(policy.handlers(&event).map(|command| {
-            ["handler".into(), format!("{}, which is not run here", command.join(" "))]
-        }));
-        rows.push([
-            "result".into(),
-            match findings.into_iter().next() {
-                Some(first) => format!(
-                    "{} on {}, by line {}",
-                    word(&first.decision.fitted(&event)),
-                    event.provider,
-                    first.line
-                ),
-                None => "no rule matches, so the host's own permissions apply".into(),
-            },
-        ]);
-        Ok(print_table(&rows).map(|()| 0)?)
-    }
-
-    fn event(&self) -> Result<Event> {
-        let Some(subject) = &self.subject else {
-            let Body::Event(event) = self.gate.provider.decode(&read_frame()?)?.body else {
-                bail!("that frame is not an event")
-            };
-            return Ok(*event);
-        };
-        let mut event = Event::new(self.gate.provider, self.on);
-        event.session.cwd = std::env::current_dir()?.to_string_lossy().into();
-        if self.on == Kind::Prompt {
-            event.prompt.clone_from(subject);
-            return Ok(event);
-        }
-        let call = |input| Tool::new(&event.session, String::new(), self.tool.clone(), input);
-        let member = match call(None).class {
-            Class::Fetch => "url",
-            Class::Task => "prompt",
-            class if class.takes_paths() => "path",
-            _ => "command",
-        };
-        event.tool = Some(call(Some(&serde_json::value::to_raw_value(
-            &serde_json::json!({ member: subject }),
-        )?)));
-        Ok(event)
-    }
 }

@@ -68,7 +68,7 @@ impl Audit {
         failure: Option<&Failure>,
     ) -> io::Result<()> {
         let tool = event.tool.as_ref();
-        let mut line = serde_json::to_string(&Record {
+        let line = serde_json::to_string(&Record {
             version: 1,
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             provider: event.provider,
@@ -84,22 +84,7 @@ impl Audit {
             rewritten: decision.input.is_some() || decision.output.is_some(),
             failure: failure.map(Failure::to_string),
         })?;
-        // JSON allows these raw, but terminals obey them and some readers end a line there.
-        let is_special =
-            |letter: char| matches!(letter, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}');
-        if line.contains(is_special) {
-            line = line
-                .chars()
-                .map(|letter| {
-                    if is_special(letter) {
-                        format!("\\u{:04x}", u32::from(letter))
-                    } else {
-                        letter.into()
-                    }
-                })
-                .collect();
-        }
-        line.push('\n');
+        let line = sandwire_framing::json::escape_controls(line) + "\n";
         // One write, so that the lines of several processes do not mix.
         self.file()?.write_all(line.as_bytes())
     }

@@ -3,6 +3,7 @@
 mod audit;
 mod file;
 mod pattern;
+mod prefix;
 mod program;
 mod rule;
 mod runs;
@@ -68,7 +69,11 @@ impl Policy {
 
     /// The commands of the handlers that are asked, unless a rule denies.
     pub fn handlers(&self, event: &Event) -> impl Iterator<Item = &[String]> {
-        self.programs.iter().filter(|program| program.wants(event)).map(Program::command)
+        self.asked_about(event).map(Program::command)
+    }
+
+    fn asked_about(&self, event: &Event) -> impl Iterator<Item = &Program> {
+        self.programs.iter().filter(|program| program.wants(event))
     }
 
     async fn judge(&self, event: &Arc<Event>) -> Result<Decision, HandlerError> {
@@ -84,7 +89,11 @@ impl Policy {
     /// One handler's failure must not erase what the others and the rules have decided.
     async fn consult(&self, program: &Program, event: &Event, deadline: Instant) -> Decision {
         let asked = program.ask(event, &self.folder, &self.running, deadline).await;
-        asked.unwrap_or_else(|error| self.fail.decision(&Failure::Handler(error.into())))
+        asked.unwrap_or_else(|error| {
+            let detail = error.detail();
+            let decision = self.fail.decision(&Failure::Handler(error.into()));
+            Decision { reason: decision.reason + &detail, ..decision }
+        })
     }
 }
 
@@ -95,13 +104,11 @@ impl Handler for Policy {
         deadline: Instant,
     ) -> Result<Decision, HandlerError> {
         let ruled = self.judge(event).await?;
-        if ruled.verdict == Some(Verdict::Deny) || self.handlers(event).next().is_none() {
+        if ruled.verdict == Some(Verdict::Deny) {
             return Ok(ruled);
         }
-        let asked = self.programs.iter().filter(|program| program.wants(event));
-        let answers =
-            futures::future::join_all(asked.map(|program| self.consult(program, event, deadline)))
-                .await;
+        let asked = self.asked_about(event).map(|program| self.consult(program, event, deadline));
+        let answers = futures::future::join_all(asked).await;
         let decision = answers.into_iter().fold(ruled, Decision::and);
         let (Some(input), Some(tool)) = (&decision.input, &event.tool) else { return Ok(decision) };
         // What will run is the rewritten call, so the rules must hold for that too.

@@ -45,8 +45,19 @@ enum Cause {
     Late,
     #[error("printed too much")]
     Flood,
-    #[error("printed no decision: {0}")]
+    #[error("printed no decision")]
     Rubbish(#[from] serde_json::Error),
+}
+
+impl Error {
+    /// What to add for the host. It can quote the handler's answer, and so stays out of the log.
+    pub(super) fn detail(&self) -> String {
+        if let Cause::Rubbish(mistake) = &self.cause {
+            format!(": {mistake}")
+        } else {
+            String::new()
+        }
+    }
 }
 
 /// Kills a process group when dropped.

@@ -11,7 +11,8 @@ use serde::de::Error;
 
 use super::file::some;
 use super::pattern::{Glob, Regex};
-use super::runs::{Line, Prefix};
+use super::prefix::Prefix;
+use super::runs::Line;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

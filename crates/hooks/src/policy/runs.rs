@@ -1,34 +1,11 @@
 //! What a shell line runs, seen through the programs that only start others.
 
-use std::fmt;
-
 use sandwire_shell_syntax::{SimpleCommand, Word};
-use serde::Deserialize;
+
+use super::prefix::{Prefix, base_name};
 
 /// How many wrappers and inner scripts are followed in one line.
 const MAX_UNWRAPPED: usize = 64;
-
-/// The first words of a command, such as `git push`.
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-pub(super) struct Prefix(Vec<String>);
-
-impl TryFrom<String> for Prefix {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        shlex::split(&text)
-            .filter(|words| !words.is_empty())
-            .map(Self)
-            .ok_or("expected the first words of a command")
-    }
-}
-
-impl fmt::Display for Prefix {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0.join(" "))
-    }
-}
 
 /// Why a line might run anything.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -63,17 +40,14 @@ impl Line {
     pub(super) fn may_run(&self, prefixes: &[Prefix]) -> bool {
         let mut commands = self.commands.iter().map(|command| &command.words).chain(&self.inner);
         self.doubt.is_some()
-            || commands.any(|words| prefixes.iter().any(|prefix| may_start(words, &prefix.0)))
+            || commands.any(|words| prefixes.iter().any(|prefix| prefix.may_start(words)))
     }
 
     /// Whether every command is one of these to the letter, with no variable set and no file redirected.
     pub(super) fn runs_only(&self, prefixes: &[Prefix]) -> bool {
-        let starts = |words: &[Word], prefix: &Prefix| {
-            words.iter().take(prefix.0.len()).map(|word| &word.text).eq(&prefix.0)
-        };
         let is_listed = |command: &SimpleCommand| {
             command.assignments.is_empty()
-                && prefixes.iter().any(|prefix| starts(&command.words, prefix))
+                && prefixes.iter().any(|prefix| prefix.starts(&command.words))
         };
         self.doubt.is_none()
             && !self.redirects_to_file
@@ -210,39 +184,4 @@ fn operands(words: &[Word], mut skipped: usize) -> impl Iterator<Item = &[Word]>
             Some((!is_option).then(|| &words[at..]))
         })
         .flatten()
-}
-
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-fn may_be(word: &Word, text: &str, wanted: &str) -> bool {
-    text == wanted || word.globs && fast_glob::glob_match(text, wanted)
-}
-
-/// What expands could become any words at all.
-fn may_start(words: &[Word], prefix: &[String]) -> bool {
-    let Some((program, arguments)) = words.split_first() else { return false };
-    let name = base_name(&program.text);
-    program.expands && name.contains(['$', '`', '{', '}', ')'])
-        || may_be(program, name, base_name(&prefix[0])) && may_follow(arguments, &prefix[1..])
-}
-
-/// Options may stand in between, as in `git -C elsewhere push`.
-fn may_follow(words: &[Word], wanted: &[String]) -> bool {
-    let Some((next, later)) = wanted.split_first() else { return true };
-    let mut follows_option = false;
-    for (at, word) in words.iter().enumerate() {
-        if word.expands && !follows_option
-            || may_be(word, &word.text, next) && may_follow(&words[at + 1..], later)
-        {
-            return true;
-        }
-        let is_option = word.text.starts_with('-');
-        if !is_option && !follows_option {
-            break;
-        }
-        follows_option = is_option && !word.text.contains('=');
-    }
-    false
 }

@@ -72,6 +72,18 @@ fn a_broken_handler_denies_unless_the_policy_fails_open() {
 }
 
 #[test]
+fn the_log_quotes_neither_a_frame_nor_a_handler() {
+    let home = project(&handler(&["tool.pre"], r#"echo '{"decision":"secret"}'"#));
+    let frames =
+        [bash(1, "secret"), "secret".into(), gate(2, "bash", r#"{"command":{"secret":1}}"#)];
+    let ran = hooks(&home, "serve", "opencode")
+        .env("SANDWIRE_LOG", "trace")
+        .feed(frames.join("\n").as_bytes());
+    assert_eq!(ran.stderr.lines().count(), 3, "{}", ran.stderr);
+    assert!(!ran.stderr.contains("secret"), "{}", ran.stderr);
+}
+
+#[test]
 fn a_gate_waits_neither_for_another_nor_for_an_observer() {
     let home = project(&handler(
         &["tool.pre", "session.start"],
