@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use sandwire_session_proto::frame;
-use sandwire_transport::{Buffer, Stream, unless_silent};
+use sandwire_transport::{Buffer, Stream, silent, unless_silent};
 use serde::Serialize;
 
 pub(crate) struct Link {
@@ -64,8 +64,4 @@ impl Link {
     pub(crate) fn unread(&self) -> &[u8] {
         &self.input
     }
-}
-
-fn silent(silence: Duration) -> io::Error {
-    io::Error::new(io::ErrorKind::TimedOut, format!("the link was silent for {silence:?}"))
 }

@@ -25,5 +25,5 @@ pub use listener::{Accepted, ListenAddress, ListenAddressError, ListenError, Lis
 pub use parcel::Parcel;
 pub use printable::{Printable, os_reason};
 pub use relay::relay;
-pub use silence::unless_silent;
+pub use silence::{silent, unless_silent};
 pub use stream::{Hangup, Origin, Stream};

@@ -18,5 +18,10 @@ pub async fn unless_silent<T>(
             return read;
         }
     }
-    Err(io::Error::new(io::ErrorKind::TimedOut, format!("the link was silent for {silence:?}")))
+    Err(silent(silence))
+}
+
+/// The error for a link that was silent for that long.
+pub fn silent(silence: Duration) -> io::Error {
+    io::Error::new(io::ErrorKind::TimedOut, format!("the link was silent for {silence:?}"))
 }

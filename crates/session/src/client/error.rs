@@ -74,11 +74,6 @@ impl Error {
         }
     }
 
-    /// Whether there is no such session or job.
-    pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Daemon(error) if error.code == Code::NOT_FOUND)
-    }
-
     /// Whether the far end said why it ended, as `ssh` does for a refused login.
     pub(super) fn is_explained(&self) -> bool {
         let Self::Lost(error) = self else { return false };

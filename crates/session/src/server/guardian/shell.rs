@@ -16,12 +16,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use bytes::{Buf, BytesMut};
+use bytes::BytesMut;
 use rustix::fs::MemfdFlags;
 use sandwire_process::{Child, Command, Leader, SpawnError};
 use sandwire_session_proto::{BashMode, Snapshot};
 use tokio::net::UnixStream;
 
+use super::shell_reports::take_report;
 use super::terminal::Terminal;
 
 /// Their lines hold no quote, so one that Ctrl-C cuts in two leaves the shell's parser clean.
@@ -244,18 +245,6 @@ impl Shell {
         }
         false
     }
-}
-
-/// Takes `NONCE\0KIND\0TEXT\0` off `heard`, with the prompts and stale reports before it.
-fn take_report(heard: &mut BytesMut, nonce: &str) -> Option<(String, String)> {
-    let opening = format!("{nonce}\0");
-    let start = memchr::memmem::find(heard, opening.as_bytes());
-    heard.advance(start.unwrap_or(heard.len().saturating_sub(nonce.len())));
-    let mut ends = memchr::memchr_iter(0, heard).skip(1);
-    let (kind_end, text_end) = (start.and(ends.next())?, ends.next()?);
-    let report = heard.split_to(text_end + 1);
-    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    Some((text(&report[opening.len()..kind_end]), text(&report[kind_end + 1..text_end])))
 }
 
 /// Shell text that means `word` and nothing else.
