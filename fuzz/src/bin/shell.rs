@@ -1,9 +1,23 @@
-//! Any text is judged, and soon.
+//! Any line is judged, and soon.
 
 #![no_main]
 
+use std::sync::LazyLock;
+
+use sandwire_hooks::Policy;
+use sandwire_hooks::proto::{Event, Kind, Provider, Tool};
+
+static POLICY: LazyLock<Policy> = LazyLock::new(|| {
+    Policy::parse("[[rule]]\nruns = 'git push -f'\ndecision = 'deny'", "/policy".as_ref()).unwrap()
+});
+
 libfuzzer_sys::fuzz_target!(
-    // The fuzzer's hook would abort on a panic that `parse` catches.
+    // The fuzzer's hook would abort on a panic that the parser catches.
     init: drop(std::panic::take_hook()),
-    |text: &str| drop(sandwire_shell_syntax::parse(text))
+    |text: &str| {
+        let mut event = Event::new(Provider::Claude, Kind::ToolPre);
+        let input = serde_json::value::to_raw_value(&serde_json::json!({ "command": text })).unwrap();
+        event.tool = Some(Tool::new(&event.session, "id".into(), "bash".into(), Some(&input)));
+        POLICY.explain(&event);
+    }
 );
