@@ -6,6 +6,7 @@ mod files;
 mod hooks;
 mod interactive;
 mod measure;
+mod scale;
 mod session;
 mod soak;
 
@@ -20,6 +21,7 @@ enum Suite {
     Files,
     Adapter,
     Hooks,
+    Scale,
 }
 
 #[derive(Parser)]
@@ -48,6 +50,7 @@ fn main() -> anyhow::Result<()> {
             Suite::Files => files::run()?,
             Suite::Adapter => adapter::run()?,
             Suite::Hooks => hooks::run()?,
+            Suite::Scale => scale::run()?,
             Suite::Exec => exec::run()?,
             Suite::Session => session::run()?,
         }

@@ -47,11 +47,21 @@ pub(super) fn kernel(sh: &Shell) -> Result<PathBuf> {
     })
 }
 
+/// Adds files below the root that it is given.
+pub(super) type Furnish<'a> = &'a dyn Fn(&Path) -> Result<()>;
+
 /// Writes the initramfs to `path`.
-pub(super) fn initramfs(sh: &Shell, kernel: &Path, binaries: &Path, path: &Path) -> Result<()> {
+pub(super) fn initramfs(
+    sh: &Shell,
+    kernel: &Path,
+    binaries: &Path,
+    furnish: Furnish,
+    path: &Path,
+) -> Result<()> {
     let root = tempfile::tempdir()?;
     let _inside = sh.push_dir(root.path());
-    cmd!(sh, "mkdir bin etc proc tmp").quiet().run()?;
+    furnish(root.path())?;
+    cmd!(sh, "mkdir -p bin etc proc tmp").quiet().run()?;
     let programs = tools::BINARIES.map(|name| binaries.join(name));
     cmd!(sh, "cp /bin/busybox {programs...} bin").quiet().run()?;
     cmd!(sh, "cp -r {kernel}/modules .").quiet().run()?;

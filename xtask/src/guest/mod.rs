@@ -7,20 +7,18 @@ mod exec;
 mod extensions;
 mod files;
 mod image;
+pub(crate) mod systemd;
 mod vm;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use xshell::Shell;
 
 use self::vm::Vm;
-use crate::tools;
 
 type Check = crate::checks::Check<Vm>;
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
-    ensure!(std::env::consts::ARCH == "x86_64", "the test guest is an x86-64 machine");
-    tools::debian_packages(sh, &["qemu-system-x86", "busybox-static", "cpio"])?;
-    let vm = Vm::boot(sh, tools::build_static(sh, &[])?)?;
+    let vm = Vm::boot(sh, &|_| Ok(()))?;
     crate::checks::run("guest", &vm, &[exec::CHECKS, files::CHECKS, extensions::CHECKS].concat())
         .with_context(|| vm.logs())
 }

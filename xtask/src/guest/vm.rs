@@ -25,9 +25,12 @@ pub(super) struct Vm {
 }
 
 impl Vm {
-    pub(super) fn boot(sh: &Shell, binaries: PathBuf) -> Result<Self> {
+    pub(super) fn boot(sh: &Shell, furnish: image::Furnish) -> Result<Self> {
+        ensure!(std::env::consts::ARCH == "x86_64", "the test guest is an x86-64 machine");
+        tools::debian_packages(sh, &["qemu-system-x86", "busybox-static", "cpio"])?;
+        let binaries = tools::build_static(sh, &[])?;
         let (kernel, dir) = (image::kernel(sh)?, TempDir::new()?);
-        image::initramfs(sh, &kernel, &binaries, &dir.path().join("initramfs"))?;
+        image::initramfs(sh, &kernel, &binaries, furnish, &dir.path().join("initramfs"))?;
 
         let mut back_end = Command::new(tools::cargo_install(sh, "vhost-device-vsock", "0.3.0")?);
         back_end.args(["--guest-cid", "3", "--socket", "vhost.sock", "--uds-path", "v.sock"]);

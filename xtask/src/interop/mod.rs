@@ -2,6 +2,8 @@
 
 mod editors;
 mod hosts;
+mod namespace;
+mod node;
 mod ssh;
 mod temporal;
 mod winx;
@@ -20,15 +22,21 @@ pub(crate) enum Peer {
     Editors,
     /// OpenCode, OpenClaw and Claude Code, with a scripted model; large, so not in CI
     Hosts,
+    /// Servers in a pid namespace, as in a container
+    Namespace,
+    /// The hook shims, under Node
+    Node,
     /// OpenSSH
     Ssh,
+    /// Our units under systemd, in the test guest; large, so not in CI
+    Systemd,
     /// A Temporal server, with two of our workers; slow to build, so not in CI
     Temporal,
     /// winx-code-agent; slow to build, so not in CI
     Winx,
 }
 
-const IN_CI: &[Peer] = &[Peer::Editors, Peer::Ssh];
+const IN_CI: &[Peer] = &[Peer::Editors, Peer::Namespace, Peer::Node, Peer::Ssh];
 
 pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
     crate::tools::debian_packages(sh, &["iproute2"])?;
@@ -38,7 +46,10 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
         match peer {
             Peer::Editors => editors::run(sh, &home)?,
             Peer::Hosts => hosts::run(sh, home)?,
+            Peer::Namespace => namespace::run(&home)?,
+            Peer::Node => node::run(&home)?,
             Peer::Ssh => ssh::run(sh, &home)?,
+            Peer::Systemd => crate::guest::systemd::run(sh)?,
             Peer::Temporal => temporal::run(sh, home)?,
             Peer::Winx => winx::run(sh, home)?,
         }

@@ -146,11 +146,3 @@ fn a_socket_is_private_and_only_a_dead_one_is_replaced() {
     agent.daemon = Daemon::listening(&mut serve(agent.dir.path(), "agent.sock"));
     agent.assert_unharmed();
 }
-
-/// As with a container whose socket is mounted on the host: the kernel gives the client's pid as 0.
-#[test]
-fn a_client_outside_the_agents_pid_namespace_is_served() {
-    let contained = "unshare --map-root-user --pid --fork --kill-child sh -c '\"$@\"; :' sh";
-    let agent = Agent::start_with(&format!("set -- {contained} \"$@\""), &[]);
-    assert_eq!(agent.exec().args(["echo", "inside"]).run().ok(), "inside\n");
-}

@@ -1,26 +1,11 @@
 use super::*;
 
-const HANDLER: &str = r#"case $(cat) in *'"crash"'*) kill -9 $PPID;; *'"old"'*) echo '{"input":{"command":"new"}}';; esac"#;
-
 #[test]
-fn the_installed_shims_work_under_node() {
-    let observer = handler(
-        &["tool.post", "tool.error", "agent.stop", "model.request", "other"],
-        "sleep 0.1; cat >>seen",
-    );
-    for (provider, host) in
-        [("opencode", "opencode"), ("opencode", "opencode2"), ("openclaw", "openclaw")]
-    {
-        let home = project(&format!("{NO_DELETE}{observer}{}", handler(&["tool.pre"], HANDLER)));
+fn a_shim_is_written_once() {
+    for provider in ["opencode", "openclaw"] {
+        let home = project(NO_DELETE);
         assert!(hooks(&home, "install", provider).run().ok().starts_with("wrote"));
         assert!(hooks(&home, "install", provider).run().ok().starts_with("unchanged"));
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../crates/hooks/shims/hosts.test.js");
-        Command::new("node")
-            .args([script, host])
-            .current_dir(&home.dir)
-            .env("HOME", home.dir.path())
-            .run()
-            .ok();
     }
 }
 
