@@ -1,6 +1,6 @@
 //! What happened, whichever host it happened in.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use strum::{Display, EnumString, VariantArray};
 
@@ -104,8 +104,14 @@ pub struct Event {
     /// For [`Kind::Inventory`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
-    /// The host's frame.
-    pub raw: Box<RawValue>,
+    /// The host's frame, which is JSON.
+    #[serde(serialize_with = "as_json")]
+    pub raw: String,
+}
+
+/// Only here is it checked again, since most events are never written.
+fn as_json<S: Serializer>(text: &str, output: S) -> Result<S::Ok, S::Error> {
+    serde_json::from_str::<&RawValue>(text).ok().serialize(output)
 }
 
 impl Event {
@@ -126,7 +132,7 @@ impl Event {
             source: String::new(),
             reason: String::new(),
             inventory: None,
-            raw: Box::default(),
+            raw: String::new(),
         }
     }
 

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde_json::value::RawValue;
-
 use crate::dialect::{claude, openclaw, opencode};
 use crate::json::{self, Json};
 use crate::{Event, Inventory, Kind, MAX_DEPTH, MAX_FRAME_BYTES, Provider};
@@ -105,7 +103,7 @@ impl Provider {
 
         let mut event = Box::new(Event::new(self, kind.unwrap_or(Kind::Other)));
         event.hook = name.clone().unwrap_or_default();
-        event.raw = RawValue::from_string(text.to_owned()).map_err(|_| refuse(Fault::Malformed))?;
+        event.raw = text.to_owned();
         let body = match self {
             Self::OpenCode => opencode::read(event, first, second),
             Self::OpenClaw => openclaw::read(event, first, second),

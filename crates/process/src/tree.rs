@@ -4,11 +4,21 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use procfs::process::Process;
 use rustix::process::{Pid, Signal};
 use tokio::time::Instant;
 
 /// How long processes get to end by themselves, and then to die.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// Where the processes to end can be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// Below this one, which [adopts orphans](crate::adopt_orphans). The others then cost nothing.
+    Descendants,
+    /// Anywhere.
+    Machine,
+}
 
 /// A process that runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,9 +88,26 @@ async fn table() -> Arc<[Member]> {
     latest.get_or_insert_with(read).1.clone()
 }
 
+/// This process's descendants, if the kernel lists children (`CONFIG_PROC_CHILDREN`).
+fn descendants() -> Option<Arc<[Member]>> {
+    let children = |pid: u32| {
+        let tasks = Process::new(pid as i32).and_then(|process| process.tasks()).ok()?;
+        tasks.flatten().filter_map(|task| task.children().ok()).reduce(|a, b| [a, b].concat())
+    };
+    let (mut waiting, mut found) = (children(std::process::id())?, Vec::new());
+    while let Some(pid) = waiting.pop() {
+        found.extend(Member::read(pid as i32));
+        waiting.extend(children(pid).unwrap_or_default());
+    }
+    Some(found.into())
+}
+
 /// The processes that `is_root` picks, and all that descend from them.
-async fn find(is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
-    let all = table().await;
+async fn find(scope: Scope, is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
+    let all = match (scope == Scope::Descendants).then(descendants).flatten() {
+        Some(descendants) => descendants,
+        None => table().await,
+    };
     let (mut family, mut children) = (Vec::new(), HashMap::<u32, Vec<Member>>::new());
     for member in all.iter().copied().filter(|member| member.pid != std::process::id()) {
         if is_root(&member) {
@@ -102,8 +129,8 @@ async fn find(is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
 /// all are gone, or another second has shown that some cannot die.
 ///
 /// A process that has been found once stays a target even when its parent dies.
-pub async fn end(signals: &[Signal], is_root: impl Fn(&Member) -> bool) {
-    let mut family = find(&is_root).await;
+pub async fn end(scope: Scope, signals: &[Signal], is_root: impl Fn(&Member) -> bool) {
+    let mut family = find(scope, &is_root).await;
     for member in &family {
         // One that is stopped would not act on the others.
         signals.iter().chain([&Signal::CONT]).for_each(|&signal| member.signal(signal));
@@ -118,7 +145,7 @@ pub async fn end(signals: &[Signal], is_root: impl Fn(&Member) -> bool) {
         if overdue || family.is_empty() {
             // They may have started others meanwhile.
             let known: HashSet<_> = family.iter().map(|member| member.pid).collect();
-            family = find(|member| known.contains(&member.pid) || is_root(member)).await;
+            family = find(scope, |member| known.contains(&member.pid) || is_root(member)).await;
             family.iter().for_each(|member| member.signal(Signal::KILL));
         }
     }

@@ -6,6 +6,9 @@ mod plain;
 mod script;
 mod walk;
 
+use std::panic::catch_unwind;
+use std::time::Duration;
+
 pub use script::{Script, SimpleCommand, Word};
 
 /// The longest text that is parsed.
@@ -26,24 +29,28 @@ pub enum Error {
 }
 
 /// Parses `text` as bash.
+///
+/// The parser backtracks, and some texts would take it for ever. Those that are known are refused at
+/// once. On any other it is given up after a second or so, and its thread runs on.
 pub fn parse(text: &str) -> Result<Script, Error> {
     /// The parser recurses, at worst once for every few bytes.
     const STACK_PER_BYTE: usize = 8 << 10;
-    const SHORT_BYTES: usize = 100;
+    /// A hundred times what it needs.
+    const TIME_PER_BYTE: Duration = Duration::from_micros(50);
+
     if text.len() > MAX_BYTES {
         return Err(Error::TooComplex);
     }
     if let Some(script) = plain::script(text) {
         return Ok(script);
     }
-    if text.len() <= SHORT_BYTES {
-        return std::panic::catch_unwind(|| walk::script(text)).unwrap_or(Err(Error::Invalid));
+    let parse = |text: &str| catch_unwind(|| walk::script(text)).unwrap_or(Err(Error::Invalid));
+    if limits::is_harmless(text) {
+        return parse(text);
     }
-    std::thread::scope(|scope| {
-        let thread =
-            std::thread::Builder::new().stack_size((1 << 20) + text.len() * STACK_PER_BYTE);
-        let parser =
-            thread.spawn_scoped(scope, || walk::script(text)).map_err(|_| Error::TooComplex)?;
-        parser.join().unwrap_or(Err(Error::Invalid))
-    })
+    let (owned, (answer, answered)) = (text.to_owned(), std::sync::mpsc::channel());
+    let thread = std::thread::Builder::new().stack_size((1 << 20) + text.len() * STACK_PER_BYTE);
+    thread.spawn(move || answer.send(parse(&owned))).map_err(|_| Error::TooComplex)?;
+    let patience = Duration::from_secs(1) + TIME_PER_BYTE * text.len() as u32;
+    answered.recv_timeout(patience).unwrap_or(Err(Error::TooComplex))
 }

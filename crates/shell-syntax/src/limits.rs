@@ -8,6 +8,11 @@ pub(crate) const MAX_DEPTH: usize = 8;
 /// Each level of `${a[…]}` takes it some twenty times as long.
 const MAX_SUBSCRIPT_DEPTH: usize = 3;
 
+/// Whether `text` is too short to overflow a stack, and has too few brackets to take long.
+pub(crate) fn is_harmless(text: &str) -> bool {
+    text.len() <= 100 && text.matches(['(', '[', '{']).count() <= MAX_SUBSCRIPT_DEPTH
+}
+
 pub(crate) fn check_nesting(tokens: &[brush_parser::Token]) -> Result<(), Error> {
     // Any word that starts as `name[` is tried as an assignment, again for each bracket in it.
     let is_tangled = |word: &str| {
@@ -40,9 +45,11 @@ pub(crate) fn check_brackets(source: &str) -> Result<(), Error> {
     let kinds =
         [(b'(', b')', MAX_DEPTH), (b'{', b'}', MAX_DEPTH), (b'[', b']', MAX_SUBSCRIPT_DEPTH)];
     kinds.into_iter().try_for_each(|(open, close, most)| {
-        let steps = source[from..]
-            .bytes()
-            .map(|byte| isize::from(byte == open) - isize::from(byte == close));
+        let steps = source[from..].bytes().scan(false, |escaped, byte| {
+            let closes = byte == close && !*escaped;
+            *escaped = byte == b'\\' && !*escaped;
+            Some(isize::from(byte == open) - isize::from(closes))
+        });
         check_depth(most, steps)
     })
 }

@@ -81,7 +81,7 @@ async fn end(child: &Child, has_terminal: bool) {
     let leader = child.id();
     let signals: &[Signal] =
         if has_terminal { &[Signal::HUP, Signal::TERM] } else { &[Signal::TERM] };
-    Box::pin(tree::end(signals, |member| {
+    Box::pin(tree::end(tree::Scope::Machine, signals, |member| {
         [member.pid, member.group, member.session].contains(&leader)
     }))
     .await;

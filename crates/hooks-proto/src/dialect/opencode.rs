@@ -1,5 +1,5 @@
 use crate::decision::Powers;
-use crate::json::{Json, Member, object, value};
+use crate::json::{Json, Member, object, pick, value};
 use crate::{Body, Decision, Event, Fault, Inventory, Kind, Subagent, Tool, Usage, Verdict};
 
 pub(super) const HOOKS: &[(&str, Kind)] = &[
@@ -124,7 +124,7 @@ pub(crate) fn reply(decision: Decision, event: &Event) -> [Member; 2] {
     let parts = decision.context.and_then(|text| {
         let added =
             object([("type", value("text")), ("text", value(text)), ("synthetic", value(true))]);
-        let original = Json(Some(&event.raw)).get("output").get("parts").items();
+        let original = pick(&event.raw, ["output"]).0[0].get("parts").items();
         value(original.map(|part| part.0).chain([added.as_deref()]).collect::<Vec<_>>())
     });
     [object([("args", decision.input), ("output", decision.output), ("parts", parts)]), error]

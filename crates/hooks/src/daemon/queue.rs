@@ -14,7 +14,7 @@ pub(super) const MAX_WAITING_BYTES: usize = 128 << 20;
 
 /// An event holds its frame, and about as much again in its fields.
 pub(super) fn weight(event: &Event) -> usize {
-    2 * event.raw.get().len() + event.session.cwd.len() + event.session.model.len() + 2048
+    2 * event.raw.len() + event.session.cwd.len() + event.session.model.len() + 2048
 }
 
 #[derive(Default)]

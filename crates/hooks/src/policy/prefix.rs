@@ -9,7 +9,11 @@ use serde::Deserialize;
 /// The first words of a command, such as `git push`.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Prefix(Vec<String>);
+pub(super) struct Prefix {
+    words: Vec<String>,
+    /// The program's, without its directory.
+    name: String,
+}
 
 impl TryFrom<String> for Prefix {
     type Error = &'static str;
@@ -17,34 +21,37 @@ impl TryFrom<String> for Prefix {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         shlex::split(&text)
             .filter(|words| !words.is_empty())
-            .map(Self)
+            .map(|words| Self { name: base_name(&words[0]).into(), words })
             .ok_or("expected the first words of a command")
     }
 }
 
 impl fmt::Display for Prefix {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0.join(" "))
+        formatter.write_str(&self.words.join(" "))
     }
 }
 
 impl Prefix {
     /// Whether `words` begin with it, to the letter.
     pub(super) fn starts(&self, words: &[Word]) -> bool {
-        words.iter().take(self.0.len()).map(|word| &word.text).eq(&self.0)
+        words.iter().take(self.words.len()).map(|word| &word.text).eq(&self.words)
     }
 
     /// What expands could become any words at all.
-    pub(super) fn may_start(&self, words: &[Word]) -> bool {
+    pub(super) fn any_may_start(prefixes: &[Self], words: &[Word]) -> bool {
         let Some((program, arguments)) = words.split_first() else { return false };
         let name = base_name(&program.text);
+        let may_start = |prefix: &Self| {
+            may_be(program, name, &prefix.name) && may_follow(arguments, &prefix.words[1..])
+        };
         program.expands && name.contains(['$', '`', '{', '}', ')'])
-            || may_be(program, name, base_name(&self.0[0])) && may_follow(arguments, &self.0[1..])
+            || prefixes.iter().any(may_start)
     }
 }
 
 pub(super) fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    &path[path.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1)..]
 }
 
 fn may_be(word: &Word, text: &str, wanted: &str) -> bool {

@@ -39,8 +39,7 @@ impl Line {
 
     pub(super) fn may_run(&self, prefixes: &[Prefix]) -> bool {
         let mut commands = self.commands.iter().map(|command| &command.words).chain(&self.inner);
-        self.doubt.is_some()
-            || commands.any(|words| prefixes.iter().any(|prefix| prefix.may_start(words)))
+        self.doubt.is_some() || commands.any(|words| Prefix::any_may_start(prefixes, words))
     }
 
     /// Whether every command is one of these to the letter, with no variable set and no file redirected.

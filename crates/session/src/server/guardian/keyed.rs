@@ -117,7 +117,7 @@ impl Session {
             let is_solitary = job.reports.is_some() && job.is_running();
             if is_solitary {
                 job.doom.set(Some(End::Stopped));
-                tree::end(&[Signal::HUP, Signal::TERM], |member| {
+                tree::end(tree::Scope::Descendants, &[Signal::HUP, Signal::TERM], |member| {
                     member.parent == std::process::id()
                 })
                 .await;

@@ -167,7 +167,10 @@ impl Lane {
             if let Some(group) = self.terminal.foreground().filter(|&group| group != shell_pid) {
                 // The shell drops the rest of the command, instead of going on to its next part.
                 shell.child.signal(Signal::INT);
-                tree::end(&[Signal::TERM], |member| member.group == group).await;
+                tree::end(tree::Scope::Descendants, &[Signal::TERM], |member| {
+                    member.group == group
+                })
+                .await;
             }
             if self.await_end(job, GRACE).await {
                 return;
@@ -181,7 +184,10 @@ impl Lane {
     pub(super) async fn end_shell(&self) {
         if let Some(shell) = self.shell() {
             let leader = shell.child.id();
-            tree::end(&[Signal::HUP, Signal::TERM], |member| member.session == leader).await;
+            tree::end(tree::Scope::Descendants, &[Signal::HUP, Signal::TERM], |member| {
+                member.session == leader
+            })
+            .await;
             _ = shell.child.wait().await;
         }
     }

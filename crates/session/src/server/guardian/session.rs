@@ -297,7 +297,7 @@ impl Session {
         let is_root = |member: &tree::Member| {
             member.parent == std::process::id() && shells.contains(&member.session)
         };
-        tree::end(&[Signal::HUP, Signal::TERM], is_root).await;
+        tree::end(tree::Scope::Descendants, &[Signal::HUP, Signal::TERM], is_root).await;
         self.recorder
             .until(Duration::from_secs(1), || jobs.iter().all(|job| !job.is_running()))
             .await;
