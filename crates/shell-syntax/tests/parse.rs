@@ -163,3 +163,11 @@ fn a_word_of_open_subscripts_is_refused_at_once() {
     assert_eq!(parse(&"Y[".repeat(40)), Err(Error::TooComplex));
     assert!(parse("a[b[1]]=$(ls); ls [a][b][c][d][e]").is_ok());
 }
+
+#[test]
+fn a_closing_bracket_that_is_only_text_hides_no_nesting() {
+    for hidden in [r"\]\}", "']}'"] {
+        let text = format!("echo {}x{}", format!("${{a[{hidden}").repeat(30), "]}".repeat(30));
+        assert_eq!(parse(&text), Err(Error::TooComplex), "{hidden}");
+    }
+}

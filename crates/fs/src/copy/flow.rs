@@ -1,6 +1,7 @@
 //! Carrying out a plan. Three stages run at once, so no request waits for another's answer: one asks
 //! the source, one passes its answers to the sink, and one hears from the sink.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -17,8 +18,11 @@ use crate::client::Answer;
 
 const PIECE_BYTES: u32 = 256 << 10;
 
-/// All that is under way: enough for 20 ms at 400 MB/s. Each request counts for a little, too.
-const WINDOW_BYTES: u32 = 8 << 20;
+/// All that is under way: the least, and what a link of this speed holds, up to the most. More would
+/// only pile up in ssh, whose buffers are slow to grow.
+const WINDOW_BYTES: Range<usize> = 1 << 20..8 << 20;
+const WINDOW_BYTES_PER_SECOND: f64 = 400e6;
+/// Each request counts for a little, too.
 const REQUEST_BYTES: u32 = 1 << 10;
 
 /// A link faster than this gains nothing from LZ4. Its speed is measured over this long.
@@ -70,13 +74,12 @@ pub(super) async fn run(
         sink,
         options,
         tally,
-        window: Semaphore::new(WINDOW_BYTES as usize),
+        window: Semaphore::new(WINDOW_BYTES.start),
         pack: false.into(),
     };
     let ((orders, ordered), (sending, sent)) =
         (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-    let (stop, (), ()) =
-        tokio::try_join!(flow.ask(steps, orders), flow.pass(ordered, sending), flow.hear(sent))?;
+    let ((), stop, (), ()) = tokio::try_join!(biased; flow.widen(), flow.ask(steps, orders), flow.pass(ordered, sending), flow.hear(sent))?;
     match sink.send(Request::Commit {}).await? {
         _ if options.dry_run => {}
         Reply::Committed { failures } => {
@@ -91,6 +94,15 @@ pub(super) async fn run(
 }
 
 impl Flow<'_> {
+    /// Times a round trip, for which any answer will do.
+    async fn widen(&self) -> Result<(), Error> {
+        let began = Instant::now();
+        tokio::try_join!(self.source.send(Request::Hello {}), self.sink.send(Request::Hello {}))?;
+        let in_flight = (began.elapsed().as_secs_f64() * WINDOW_BYTES_PER_SECOND) as usize;
+        self.window.add_permits(in_flight.min(WINDOW_BYTES.len()));
+        Ok(())
+    }
+
     /// Returns where and why the plan has stopped early, if it has.
     async fn ask<'a>(
         &'a self,

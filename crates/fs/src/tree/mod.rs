@@ -1,6 +1,7 @@
 //! One end of a copy, on this machine's files. A server and a client run the same code, so neither
 //! trusts the other: below the tree's root, no link is followed and no `..` is taken.
 
+mod batch;
 mod dirs;
 mod filter;
 mod part;
@@ -78,9 +79,4 @@ pub(crate) fn anchor_at(
         (Some(parent), Some(name)) if !path.is_dir() => Ok((open_dir(parent)?, name.into())),
         _ => Ok((open_dir(path)?, ".".into())),
     }
-}
-
-/// A file's data, on disk. On macOS `fsync` alone would leave it in the drive's cache.
-fn sync(fd: impl std::os::fd::AsFd) -> io::Result<()> {
-    std::fs::File::from(fd.as_fd().try_clone_to_owned()?).sync_all()
 }

@@ -1,5 +1,4 @@
-//! Writing a tree. Whole files wait under temporary names, and go to disk in batches before they
-//! take their real ones: so each is old or whole after any crash, without an `fsync` of its own.
+//! Writing a tree. One [`Batch`] goes to disk, on a thread of its own, while the next is written.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -7,25 +6,22 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::thread::JoinHandle;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 use sandwire_fs_proto::{Failure, Node, NodeKind, Reply, name};
-use sandwire_transport::os_reason;
 
-use super::dirs::{Dir, Dirs, names, open_at, open_dir};
+use super::batch::{Batch, Standing, Waiting};
+use super::dirs::{Dir, Dirs, names, open_dir};
 use super::part::{Part, unique_name};
-use super::{MAX_PIECE_BYTES, is_partial, sync};
+use super::{MAX_PIECE_BYTES, is_partial};
 use crate::error::invalid;
 
-/// A batch is committed at either size. Its files stay open, which bounds it too.
-const BATCH_FILES: usize = 8192;
+/// A batch goes at the first size if the disk is free, and at the second in any case.
+const BATCH_FILES: std::ops::Range<usize> = 512..4096;
 const BATCH_BYTES: u64 = 256 << 20;
-
-/// Up to this many are synced one by one, which leaves other programs' unwritten data alone.
-const FEW: usize = 16;
 
 /// The disk is set to work on a large file in steps of this size, so little is left for the commit.
 #[cfg(target_os = "linux")]
@@ -33,18 +29,8 @@ const WRITE_BACK_BYTES: u64 = 8 << 20;
 
 const MAX_FAILURES: usize = 1000;
 
-/// How long a commit lets an earlier copy of the same files finish, so that the later one lands last.
-const RIVAL_WAIT: Duration = Duration::from_secs(2);
-const RIVAL_POLL: Duration = Duration::from_millis(2);
-
 /// Files are dated by a clock that lags by up to this.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-
-enum Waiting {
-    Rename(Part),
-    /// Its mode and time.
-    Seal(Dir, OsString),
-}
 
 pub(super) struct Sink {
     dirs: Dirs,
@@ -52,13 +38,11 @@ pub(super) struct Sink {
     current: Option<(String, Part, u64)>,
     /// Those that have been hashed for a resume.
     found: HashMap<String, Part>,
-    batch: Vec<(Node, Waiting)>,
-    batch_bytes: u64,
-    /// The directories that have changed since the last commit.
-    changed: Vec<Dir>,
+    batch: Batch,
+    committing: Option<JoinHandle<Vec<Failure>>>,
+    /// The most files of a batch, which stay open.
     room: usize,
     began: SystemTime,
-    is_abandoned: bool,
     failures: Vec<Failure>,
 }
 
@@ -67,17 +51,14 @@ impl Sink {
         let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile)
             .current
             .unwrap_or(u64::MAX);
-        let room = BATCH_FILES.min((descriptors / 2) as usize);
         Self {
             dirs,
             current: None,
             found: HashMap::new(),
-            batch: Vec::new(),
-            batch_bytes: 0,
-            changed: Vec::new(),
-            room,
+            batch: Batch::default(),
+            committing: None,
+            room: BATCH_FILES.end.min((descriptors / 4) as usize),
             began: SystemTime::now() - CLOCK_TICK,
-            is_abandoned: false,
             failures: Vec::new(),
         }
     }
@@ -145,8 +126,7 @@ impl Sink {
         }
         set_metadata(&part.file, &node)?;
         self.touch(&part.dir);
-        self.batch_bytes += node.size;
-        self.wait(node, Waiting::Rename(part));
+        self.batch.add(node, Waiting::Rename(part));
         Ok(())
     }
 
@@ -182,7 +162,7 @@ impl Sink {
     pub(super) fn seal(&mut self, node: Node) -> io::Result<()> {
         let (dir, name) = self.dirs.locate(&node.path)?;
         self.touch(&dir);
-        self.wait(node, Waiting::Seal(dir, name));
+        self.batch.add(node, Waiting::Seal(dir, name));
         Ok(())
     }
 
@@ -202,70 +182,36 @@ impl Sink {
     pub(super) fn finish(&mut self) -> Reply {
         self.current = None;
         self.found.clear();
-        self.commit();
+        self.commit(Standing::Live);
         Reply::Committed { failures: std::mem::take(&mut self.failures) }
     }
 
     fn touch(&mut self, dir: &Dir) {
-        if self.batch.len() + self.changed.len() >= self.room {
-            self.commit();
+        let is_free = self.committing.as_ref().is_none_or(JoinHandle::is_finished);
+        let enough = if is_free { BATCH_FILES.start.min(self.room) } else { self.room };
+        if self.batch.len() >= enough || self.batch.bytes >= BATCH_BYTES {
+            self.join();
+            let batch = std::mem::take(&mut self.batch);
+            self.committing = Some(std::thread::spawn(|| batch.commit(Standing::Live)));
         }
-        if !self.changed.iter().rev().take(FEW).any(|known| Arc::ptr_eq(known, dir)) {
-            self.changed.push(dir.clone());
+        self.batch.touch(dir);
+    }
+
+    fn join(&mut self) {
+        if let Some(committing) = self.committing.take() {
+            self.note(committing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
     }
 
-    fn wait(&mut self, node: Node, what: Waiting) {
-        self.batch.push((node, what));
-        if self.batch_bytes >= BATCH_BYTES {
-            self.commit();
-        }
+    fn commit(&mut self, standing: Standing) {
+        self.join();
+        let failures = std::mem::take(&mut self.batch).commit(standing);
+        self.note(failures);
     }
 
-    fn commit(&mut self) {
-        let (batch, changed) = (std::mem::take(&mut self.batch), std::mem::take(&mut self.changed));
-        self.batch_bytes = 0;
-        let wholesale = cfg!(target_os = "linux") && batch.len() + changed.len() > FEW;
-        let has_data = batch.iter().any(|(_, waiting)| matches!(waiting, Waiting::Rename(_)));
-        // If that fails, each file's own sync says whose fault it is.
-        let synced = wholesale && (!has_data || sync_file_systems(&changed).is_ok());
-        let patience = Instant::now() + RIVAL_WAIT;
-        for (node, waiting) in batch {
-            let done = match waiting {
-                Waiting::Rename(part) if synced => self.land(part, patience),
-                Waiting::Rename(part) => sync(&part.file).and_then(|()| self.land(part, patience)),
-                Waiting::Seal(dir, name) => open_at(dir, &name, OFlags::RDONLY).and_then(|it| {
-                    restore_metadata(&it, &node)?;
-                    if wholesale { Ok(()) } else { sync(it) }
-                }),
-            };
-            self.note(&node.path, done);
-        }
-        let done =
-            if wholesale { sync_file_systems(&changed) } else { changed.iter().try_for_each(sync) };
-        self.note("", done);
-    }
-
-    fn land(&self, mut part: Part, patience: Instant) -> io::Result<()> {
-        while Instant::now() < patience && part.has_rival() {
-            std::thread::sleep(RIVAL_POLL);
-        }
-        // A dead link can be noticed long after its user has tried again, with newer files.
-        if self.is_abandoned && part.is_superseded(self.began) {
-            return Ok(());
-        }
-        if !self.is_abandoned && part.has_rival() {
-            part.oust_rival();
-        }
-        part.rename()
-    }
-
-    fn note(&mut self, path: &str, outcome: io::Result<()>) {
-        if let Err(error) = outcome
-            && self.failures.len() < MAX_FAILURES
-        {
-            self.failures.push(Failure { path: path.into(), message: os_reason(&error) });
-        }
+    fn note(&mut self, failures: Vec<Failure>) {
+        self.failures.extend(failures);
+        self.failures.truncate(MAX_FAILURES);
     }
 }
 
@@ -274,23 +220,8 @@ impl Drop for Sink {
     fn drop(&mut self) {
         let unfinished = self.current.take().map(|(_, part, _)| part);
         unfinished.into_iter().chain(self.found.drain().map(|(_, part)| part)).for_each(Part::keep);
-        self.is_abandoned = true;
-        self.commit();
+        self.commit(Standing::Abandoned(self.began));
     }
-}
-
-/// Syncs each file system that holds one of `dirs`.
-fn sync_file_systems(dirs: &[Dir]) -> io::Result<()> {
-    let mut devices = Vec::new();
-    for dir in dirs {
-        let device = rustix::fs::fstat(dir)?.st_dev;
-        if !devices.contains(&device) {
-            devices.push(device);
-            #[cfg(target_os = "linux")]
-            rustix::fs::syncfs(dir)?;
-        }
-    }
-    Ok(())
 }
 
 fn times(node: &Node) -> Timestamps {
@@ -302,21 +233,7 @@ fn times(node: &Node) -> Timestamps {
     }
 }
 
-fn set_metadata(fd: impl AsFd, node: &Node) -> io::Result<()> {
+pub(super) fn set_metadata(fd: impl AsFd, node: &Node) -> io::Result<()> {
     rustix::fs::futimens(&fd, &times(node))?;
     Ok(rustix::fs::fchmod(fd, Mode::from_raw_mode(node.mode as _))?)
-}
-
-/// A directory that is somebody else's, such as `/tmp`, keeps its own mode and time.
-fn restore_metadata(fd: impl AsFd, node: &Node) -> io::Result<()> {
-    match set_metadata(fd, node) {
-        Err(error)
-            if node.path.is_empty()
-                && node.kind == NodeKind::Dir
-                && error.kind() == io::ErrorKind::PermissionDenied =>
-        {
-            Ok(())
-        }
-        set => set,
-    }
 }

@@ -1,9 +1,13 @@
 //! Regular expressions and globs, which cost next to nothing until they may match.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use regex_syntax::hir::literal::Extractor;
 use serde::Deserialize;
+
+/// About as long as compiling takes.
+const MAX_LOOKS: usize = 500;
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -11,6 +15,8 @@ pub(super) struct Regex {
     pub(super) text: String,
     /// Every match starts with one of these. Compiling takes longer than a whole `hooks run`.
     starts: Option<Vec<memchr::memmem::Finder<'static>>>,
+    /// How often those were looked for. In a daemon the compiled expression soon pays.
+    looks: AtomicUsize,
     compiled: OnceLock<Option<regex::Regex>>,
 }
 
@@ -34,7 +40,7 @@ impl TryFrom<String> for Regex {
                 .map(|start| memchr::memmem::Finder::new(start.as_bytes()).into_owned())
                 .collect()
         });
-        Ok(Self { text, starts, compiled: OnceLock::new() })
+        Ok(Self { text, starts, looks: 0.into(), compiled: OnceLock::new() })
     }
 }
 
@@ -44,13 +50,17 @@ impl Regex {
         let is_hopeless = |starts: &Vec<memchr::memmem::Finder>| {
             starts.iter().all(|start| start.find(subject.as_bytes()).is_none())
         };
-        if self.compiled.get().is_none() && self.starts.as_ref().is_some_and(is_hopeless) {
+        let is_hopeless = || self.starts.as_ref().is_some_and(is_hopeless);
+        if self.compiled.get().is_none()
+            && self.looks.fetch_add(1, Relaxed) < MAX_LOOKS
+            && is_hopeless()
+        {
             return Some(false);
         }
-        self.compiled
-            .get_or_init(|| regex::Regex::new(&self.text).ok())
-            .as_ref()
-            .map(|regex| regex.is_match(subject))
+        match self.compiled.get_or_init(|| regex::Regex::new(&self.text).ok()) {
+            Some(regex) => Some(regex.is_match(subject)),
+            None => is_hopeless().then_some(false),
+        }
     }
 }
 

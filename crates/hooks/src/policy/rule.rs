@@ -133,11 +133,7 @@ impl<'a> Call<'a> {
                     .map(|path| path.to_string_lossy().into_owned())
                     .collect()
             };
-            self.subjects
-                .iter()
-                .filter(|_| self.class.is_some_and(Class::takes_paths))
-                .map(spellings)
-                .collect()
+            self.subjects.iter().map(spellings).collect()
         })
     }
 }
@@ -180,6 +176,7 @@ impl Rule {
         };
         self.on.contains(&call.event.kind)
             && (self.runs.is_empty() || call.class == Some(Class::Shell))
+            && (self.path.is_empty() || call.class.is_some_and(Class::takes_paths))
             && (self.tool.is_empty() || call.class.is_some_and(is_tool))
             && (self.path.is_empty() || enough(allows, call.paths(), is_path))
             && self.matches.as_ref().is_none_or(|regex| {
