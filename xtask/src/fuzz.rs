@@ -26,7 +26,12 @@ pub(crate) fn run(sh: &Shell, seconds: u32) -> Result<()> {
         let mut fuzzer = Command::new(folder.join(&platform).join("debug").join(&name));
         fuzzer.arg(sh.create_dir(place.join("corpus"))?).args(samples.exists().then_some(samples));
         fuzzer
-            .args([&format!("-max_total_time={seconds}"), "-timeout=20", "-max_len=2048"])
+            .args([
+                &format!("-max_total_time={seconds}"),
+                "-timeout=20",
+                "-report_slow_units=1",
+                "-max_len=2048",
+            ])
             .current_dir(&place);
         running.push((
             fuzzer

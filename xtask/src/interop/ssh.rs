@@ -18,7 +18,11 @@ pub(super) fn run(sh: &Shell, home: &Home) -> anyhow::Result<()> {
     crate::checks::run(
         "ssh",
         &host,
-        &[("a git checkout goes there and back", checkout), ("commands and sessions", commands)],
+        &[
+            ("a git checkout goes there and back", checkout),
+            ("commands and sessions", commands),
+            ("install", install),
+        ],
     )
 }
 
@@ -54,4 +58,15 @@ fn commands(host: &Host) {
     assert_eq!(host.run("sandwire-guardian", &["run", "s", "echo $X"]).ok(), "kept\n");
     let pane = host.run("sandwire-remote", &["top", "--json", "--session", "s"]).ok();
     assert!(pane.contains(r#""found":"Session""#) && pane.contains(r#""name":"bash""#), "{pane}");
+}
+
+/// Into a home whose `PATH` has nothing of ours.
+fn install(host: &Host) {
+    let far_home = host.home.path("bare");
+    std::fs::create_dir(&far_home).unwrap();
+    let bare = Host { sshd: Sshd::start(&far_home, &far_home), home: host.home };
+    let complaint = bare.run("sandwire-agent", &["exec", "true"]).fails(125);
+    assert!(complaint.contains("sandwire-remote install"), "{complaint}");
+    assert_eq!(bare.run("sandwire-remote", &["install"]).ok().lines().count(), 3);
+    assert_eq!(bare.run("sandwire-agent", &["exec", "echo", "found"]).ok(), "found\n");
 }
