@@ -20,6 +20,12 @@ matches = 'denied$'
 decision = 'deny'
 reason = 'not that file'";
 
+/// Only the second rule lets a call run, where the host would ask.
+const AT_THE_QUESTION: &str = "on = 'permission.request'
+[[rule]]
+on = 'permission.request'
+decision = 'allow'";
+
 struct Hosts {
     home: Home,
     node: PathBuf,
@@ -54,14 +60,24 @@ pub(super) fn run(sh: &Shell, home: Home) -> Result<()> {
         claude: npm("@anthropic-ai/", "claude-code", "2.1.358")?
             .join("@anthropic-ai/claude-code-linux-x64/claude"),
     };
-    std::fs::write(hosts.home.path("policy.toml"), POLICY)?;
-    let checks: [crate::checks::Check<Hosts>; 3] =
-        [("OpenCode", opencode), ("Claude Code", claude), ("OpenClaw", openclaw)];
+    let checks: [crate::checks::Check<Hosts>; 4] = [
+        ("OpenCode", opencode),
+        ("Claude Code", |hosts| claude(hosts, POLICY, &["--allowedTools", "Bash"])),
+        ("Claude Code's permission requests", |hosts| {
+            claude(
+                hosts,
+                &format!("{POLICY}\n{AT_THE_QUESTION}"),
+                &["--permission-mode", "default"],
+            );
+        }),
+        ("OpenClaw", openclaw),
+    ];
     crate::checks::run("hosts", &hosts, &checks)
 }
 
 impl Hosts {
-    fn install(&self, provider: &str) {
+    fn install(&self, provider: &str, policy: &str) {
+        std::fs::write(self.home.path("policy.toml"), policy).unwrap();
         for stale in ["denied", "allowed", "told", "audit"] {
             _ = std::fs::remove_file(self.home.path(stale));
         }
@@ -111,7 +127,7 @@ impl Hosts {
 }
 
 fn opencode(hosts: &Hosts) {
-    hosts.install("opencode");
+    hosts.install("opencode", POLICY);
     let provider =
         json!({"options": {"baseURL": format!("{MODEL_URL}/v1")}, "models": {"scripted": {}}});
     let config = json!({"model": "anthropic/scripted", "provider": {"anthropic": provider}, "permission": "allow"});
@@ -127,20 +143,15 @@ fn opencode(hosts: &Hosts) {
     );
 }
 
-fn claude(hosts: &Hosts) {
-    hosts.install("claude");
-    hosts.is_gated(
-        hosts.with_model().env("ANTHROPIC_BASE_URL", MODEL_URL).arg(&hosts.claude).args([
-            "--print",
-            "go",
-            "--allowedTools",
-            "Bash",
-        ]),
-    );
+fn claude(hosts: &Hosts, policy: &str, flags: &[&str]) {
+    hosts.install("claude", policy);
+    let mut host = hosts.with_model();
+    host.env("ANTHROPIC_BASE_URL", MODEL_URL).arg(&hosts.claude).args(["--print", "go"]);
+    hosts.is_gated(host.args(flags));
 }
 
 fn openclaw(hosts: &Hosts) {
-    hosts.install("openclaw");
+    hosts.install("openclaw", POLICY);
     let provider = json!({"baseUrl": MODEL_URL, "apiKey": "none", "api": "anthropic-messages", "models": [{"id": "m", "name": "m"}]});
     let config = json!({
         "models": {"providers": {"scripted": provider}},

@@ -104,7 +104,12 @@ impl Recorded {
             Provider::Claude => stdout = runtime.block_on(daemon.answer(self.stdin.as_bytes())),
             _ => runtime.block_on(daemon.serve(self.stdin.as_bytes(), &mut stdout))?,
         }
-        same(reworded(&String::from_utf8(stdout)?)?, reworded(&self.stdout)?)
+        let mut replies = reworded(&String::from_utf8(stdout)?)?;
+        // The one member that we add, because Claude Code reads no other there.
+        for specific in replies.iter_mut().filter_map(|it| it.get_mut("hookSpecificOutput")) {
+            specific.as_object_mut().map(|members| members.remove("decision"));
+        }
+        same(replies, reworded(&self.stdout)?)
     }
 }
 

@@ -96,7 +96,16 @@ pub(crate) fn reply(decision: Decision, kind: Kind) -> Member {
         if is_permission { (decision.verdict, None) } else { (None, decision.verdict) };
     let explained =
         permission.filter(|verdict| *verdict != Verdict::Allow || !decision.reason.is_empty());
+    // Upstream sends only the members after this one, which Claude Code ignores in a permission request.
+    let answer = permission.filter(|_| kind == Kind::Permission).and_then(|verdict| {
+        object([
+            ("behavior", value(verdict)),
+            ("message", decision.reason_for(Verdict::Deny).and_then(value)),
+            ("updatedInput", decision.input.clone().filter(|_| verdict == Verdict::Allow)),
+        ])
+    });
     let specific = [
+        ("decision", answer),
         ("permissionDecision", permission.and_then(value)),
         ("permissionDecisionReason", explained.and_then(|_| value(&decision.reason))),
         ("updatedInput", decision.input),
@@ -107,11 +116,11 @@ pub(crate) fn reply(decision: Decision, kind: Kind) -> Member {
         .iter()
         .find(|hook| hook.1 == kind)
         .filter(|_| specific.iter().any(|member| member.1.is_some()));
-    let [a, b, c, d, e] = specific;
+    let [a, b, c, d, e, f] = specific;
     object([
         (
             "hookSpecificOutput",
-            hook.and_then(|hook| object([("hookEventName", value(hook.0)), a, b, c, d, e])),
+            hook.and_then(|hook| object([("hookEventName", value(hook.0)), a, b, c, d, e, f])),
         ),
         ("decision", block.and_then(|_| value("block"))),
         ("reason", block.and_then(|_| value(&decision.reason))),
