@@ -10,7 +10,7 @@ const FLAGS: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-leve
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
     -Cllvm-args=-sanitizer-coverage-trace-compares";
 
-pub(crate) fn run(sh: &Shell, seconds: u32) -> Result<()> {
+pub(crate) fn run(sh: &Shell, seconds: u32, targets: &[String]) -> Result<()> {
     let (folder, platform) = (
         crate::tools::target_dir().join("fuzz"),
         format!("{}-unknown-linux-gnu", std::env::consts::ARCH),
@@ -19,6 +19,9 @@ pub(crate) fn run(sh: &Shell, seconds: u32) -> Result<()> {
     let mut running = Vec::new();
     for source in sh.read_dir("fuzz/src/bin")? {
         let name = source.file_stem().unwrap_or_default().to_owned();
+        if !targets.is_empty() && !targets.iter().any(|target| name == **target) {
+            continue;
+        }
         let (place, samples) = (
             sh.create_dir(folder.join("runs").join(&name))?,
             crate::root().join("fixtures").join(&name),
@@ -41,6 +44,7 @@ pub(crate) fn run(sh: &Shell, seconds: u32) -> Result<()> {
             place,
         ));
     }
+    ensure!(running.len() >= targets.len(), "the targets are the files of fuzz/src/bin");
     let mut failed = 0;
     for (mut fuzzer, place) in running {
         failed += usize::from(!fuzzer.wait()?.success());

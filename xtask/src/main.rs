@@ -47,6 +47,8 @@ enum Task {
         /// For how long
         #[arg(default_value = "300")]
         seconds: u32,
+        /// Which; all by default
+        targets: Vec<String>,
     },
     /// Run a heavy load with cuts and kills, and count what is lost or leaked
     Soak,
@@ -76,7 +78,7 @@ fn run() -> anyhow::Result<()> {
         Task::Vectors { dir } => vectors::check(&sh, &dir),
         Task::Dist => dist::run(&sh),
         Task::Portable => portable::run(&sh),
-        Task::Fuzz { seconds } => fuzz::run(&sh, seconds),
+        Task::Fuzz { seconds, targets } => fuzz::run(&sh, seconds, &targets),
         Task::Soak => {
             let binaries = tools::build_static(&sh, &["sandwire-bench"])?;
             Ok(cmd!(sh, "{binaries}/sandwire-bench --soak").run()?)

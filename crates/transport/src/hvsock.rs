@@ -42,9 +42,10 @@ pub async fn connect(path: &Path, port: u32, patience: Duration) -> Result<Strea
     let answer = tokio::time::timeout(patience, handshake(&mut stream, port)).await;
     let answer = answer.map_err(|_| Error::Silent)?.map_err(|_| Error::Closed)?;
     // The number is the host's port for some VMMs and the guest's for others.
-    match answer.strip_prefix("OK ").map(|number| number.trim_end().parse::<u32>()) {
+    let number = answer.strip_prefix("OK ").and_then(|rest| rest.strip_suffix('\n'));
+    match number.map(|number| number.trim_end().parse::<u32>()) {
         Some(Ok(_)) => Ok(stream),
-        _ => Err(Error::Unexpected(answer)),
+        _ => Err(Error::Unexpected(answer.trim_end_matches('\n').into())),
     }
 }
 
@@ -53,11 +54,8 @@ async fn handshake(stream: &mut Stream, port: u32) -> io::Result<String> {
     stream.write_all(format!("CONNECT {port}\n").as_bytes()).await?;
     let mut answer = Vec::new();
     // A byte at a time, because the guest's bytes may follow in the same segment.
-    while answer.len() < MAX_LINE_BYTES {
-        match stream.read_u8().await? {
-            b'\n' => break,
-            byte => answer.push(byte),
-        }
+    while answer.len() < MAX_LINE_BYTES && !answer.ends_with(b"\n") {
+        answer.push(stream.read_u8().await?);
     }
     Ok(String::from_utf8_lossy(&answer).into_owned())
 }

@@ -3,7 +3,17 @@
 #![no_main]
 
 use bytes::BytesMut;
-use sandwire_exec_proto::Decoder;
+use sandwire_exec_proto::{Decoder, Frame};
+
+/// A raw payload is passed on as it comes, so data counts by its bytes.
+fn pieces(frame: Frame) -> Vec<String> {
+    match &frame {
+        Frame::Stdin(data) | Frame::Stdout(data) | Frame::Stderr(data) => {
+            data.iter().map(|byte| format!("{} {byte}", frame.type_name())).collect()
+        }
+        other => vec![format!("{other:?}")],
+    }
+}
 
 fn frames(bytes: &[u8], piece: usize) -> Vec<String> {
     let (mut decoder, mut input, mut frames) = (Decoder::new(), BytesMut::new(), Vec::new());
@@ -11,13 +21,13 @@ fn frames(bytes: &[u8], piece: usize) -> Vec<String> {
         input.extend_from_slice(piece);
         loop {
             match decoder.decode(&mut input) {
-                Ok(Some(frame)) => frames.push(format!("{frame:?}")),
+                Ok(Some(frame)) => frames.extend(pieces(frame)),
                 Ok(None) => break,
                 Err(_) => return frames,
             }
         }
     }
-    frames.extend(decoder.decode_eof(&mut input).ok().flatten().map(|frame| format!("{frame:?}")));
+    frames.extend(decoder.decode_eof(&mut input).ok().flatten().into_iter().flat_map(pieces));
     frames
 }
 

@@ -102,6 +102,12 @@ fn each_way_of_not_reaching_a_guest_has_its_words() {
 }
 
 #[test]
+fn an_ok_line_that_does_not_end_is_no_answer() {
+    let endless = against_vmm("1m", |_, mut host| _ = writeln!(host, "OK {:040}", 1));
+    assert!(endless.fails(125).contains("expected OK"));
+}
+
+#[test]
 fn a_cut_connection_is_an_unknown_outcome_and_no_second_run() {
     for tail in ["", r#"{"type":"ex"#] {
         let dials = Arc::new(AtomicUsize::new(0));
