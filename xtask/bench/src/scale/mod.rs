@@ -93,10 +93,8 @@ fn grow(
     floor: &str,
     race: impl Fn(&Place, usize) -> Result<[f64; 2]>,
 ) -> Result<()> {
-    if !measure.contains(&std::env::var("ONLY").unwrap_or_default()) {
-        return Ok(());
-    }
-    let (small, large) = (race(&Place::new()?, size)?, race(&Place::new()?, 10 * size)?);
+    let small = race(&Place::new()?, size)?;
+    let large = race(&Place::new()?, 10 * size)?;
     let both = |who: usize| format!("{}, {}", millis(small[who]), millis(large[who]));
     row(
         &measure.replace("$N", &size.to_string()),

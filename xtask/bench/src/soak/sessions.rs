@@ -25,7 +25,7 @@ pub(super) fn run(home: &Path, tally: &mut Tally) -> Result<()> {
         // Killing control cuts every link too.
         let havoc = async {
             loop {
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(100..1000))).await;
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(50..300))).await;
                 control.stop(Signal::KILL);
                 (control, kills) = (start(), kills + 1);
             }
