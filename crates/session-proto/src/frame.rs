@@ -2,9 +2,12 @@
 
 use std::io;
 
-use bytes::{BufMut, BytesMut};
+use bytes::{BufMut, Bytes, BytesMut};
 use sandwire_framing::{FrameTooLong, Prefixed};
 use serde::Serialize;
+
+use crate::stream::Chunk;
+use crate::{Response, call};
 
 /// The longest body, in either direction.
 pub const MAX_BYTES: u32 = 8 << 20;
@@ -36,9 +39,25 @@ pub fn split(input: &mut BytesMut) -> Result<Option<BytesMut>, Error> {
     }
 }
 
-/// Appends a [`Request`](crate::Request) or a [`Response`](crate::Response).
+/// Appends a [`Request`](crate::Request) or a [`Response`].
 pub fn write(envelope: &impl Serialize, output: &mut BytesMut) -> Result<(), Error> {
     FRAMING.write(output, |body| Ok(serde_json::to_writer(body.writer(), envelope)?))
+}
+
+/// Appends the response that carries `chunk`, as [`write()`] would. Its data does not pass through the
+/// JSON writer, which would take several times as long.
+pub fn write_chunk(id: u64, chunk: &Chunk, output: &mut BytesMut) -> Result<(), Error> {
+    const OPENING: &str = r#""data":""#;
+    let hollow = Chunk { data: Bytes::new(), ..chunk.clone() };
+    let text = serde_json::to_string(&Response::new::<call::Read>(id, Ok(&hollow)))?;
+    // Keys are sorted, so no text comes before it.
+    let (head, tail) = text.split_once(OPENING).expect("a chunk always has its data");
+    FRAMING.write(output, |body| {
+        body.extend([head.as_bytes(), OPENING.as_bytes()].concat());
+        sandwire_framing::base64::encode(&chunk.data, body);
+        body.extend_from_slice(tail.as_bytes());
+        Ok(())
+    })
 }
 
 /// Appends a body that is already JSON, as a relay does.

@@ -16,6 +16,16 @@ proptest! {
     })]
 
     #[test]
+    fn a_chunk_is_written_as_any_response(id: u64, data: Vec<u8>, closed: bool, job in proptest::option::of(r#""data":"|.*"#)) {
+        let job = job.map(|id| stream::Job { id, started_at_unix_ms: 1, end: None });
+        let chunk = stream::Chunk { data: data.into(), closed, job, ..stream::Chunk::default() };
+        let (mut quick, mut general) = (BytesMut::new(), BytesMut::new());
+        frame::write_chunk(id, &chunk, &mut quick).unwrap();
+        frame::write(&Response::new::<call::Read>(id, Ok(&chunk)), &mut general).unwrap();
+        prop_assert_eq!(quick, general);
+    }
+
+    #[test]
     fn requests_survive_any_cutting(sent in vec((any::<u64>(), ".*", 0..100_000u32), 0..4), piece in 1..300usize) {
         let params = |text: &str, wait: u32| {
             let mut params = ActionParams::new(Snapshot::new(text, "/"), Action::command(text), text);

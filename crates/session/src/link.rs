@@ -23,9 +23,10 @@ impl Link {
         frame::write(envelope, &mut self.output)
     }
 
+    /// For the writers of special frames.
     #[cfg(target_os = "linux")]
-    pub(crate) fn queue_body(&mut self, body: &[u8]) -> Result<(), frame::Error> {
-        frame::write_body(body, &mut self.output)
+    pub(crate) fn queued(&mut self) -> &mut BytesMut {
+        &mut self.output
     }
 
     /// Writes what is queued. It fails if no byte goes out for `silence`.

@@ -4,7 +4,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use sandwire_session_proto::{Call, Code, Method, Request, Response, RpcError};
+use sandwire_session_proto::stream::Chunk;
+use sandwire_session_proto::{Call, Code, Method, Request, Response, RpcError, frame};
 use sandwire_transport::{Accepted, Listener, Stream};
 
 use crate::link::Link;
@@ -17,6 +18,7 @@ pub(super) const PARTING: Duration = Duration::from_millis(150);
 
 pub(super) enum Reply {
     Own(Response),
+    Output(Chunk),
     /// A guardian's response, which control passes on unread.
     Relayed(BytesMut),
 }
@@ -61,7 +63,8 @@ async fn converse(stream: Stream, service: Rc<impl Service>) -> Option<()> {
         let queued =
             match reply.unwrap_or_else(|error| Reply::Own(Response::error(request.id, error))) {
                 Reply::Own(response) => link.queue(&response),
-                Reply::Relayed(body) => link.queue_body(&body),
+                Reply::Relayed(body) => frame::write_body(&body, link.queued()),
+                Reply::Output(chunk) => frame::write_chunk(request.id, &chunk, link.queued()),
             };
         if let Err(error) = queued {
             link.queue(&Response::error(request.id, Code::INTERNAL.because(error))).ok()?;

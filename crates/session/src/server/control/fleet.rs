@@ -44,7 +44,7 @@ impl Guardian {
 
     /// Sends a client's request on, and waits however long it takes.
     pub(super) async fn relay(&mut self, body: &[u8]) -> Result<BytesMut, RpcError> {
-        self.0.queue_body(body).map_err(broken)?;
+        frame::write_body(body, self.0.queued()).map_err(broken)?;
         self.exchange(FOREVER).await
     }
 

@@ -147,9 +147,7 @@ impl Daemon {
                 return method.canonical_request(request).map(|_| None);
             }
             Method::Kill => typed::<call::Kill>(request, async |_| Ok(false)).await,
-            Method::Read => {
-                typed::<call::Read>(request, async |params| read_stored(&dir, params)).await
-            }
+            Method::Read => read_stored(&dir, request.params::<call::Read>()?).map(Reply::Output),
             Method::Stop => {
                 typed::<call::Stop>(request, async |params| {
                     Ok(stored_record(&dir, Some(&params.id))?.job)

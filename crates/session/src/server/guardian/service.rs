@@ -98,11 +98,11 @@ impl Service for Guardian {
                 .await
             }
             Method::Read => {
-                typed::<call::Read>(request, async |it| {
-                    self.check_name(&it.thread_id)?;
-                    super::streams::read(&self.recorder, self.session.get(), it).await
-                })
-                .await
+                let params = request.params::<call::Read>()?;
+                self.check_name(&params.thread_id)?;
+                super::streams::read(&self.recorder, self.session.get(), params)
+                    .await
+                    .map(Reply::Output)
             }
             Method::Input => {
                 typed::<call::Input>(request, async |it| {
