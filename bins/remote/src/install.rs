@@ -67,7 +67,8 @@ impl Args {
 
         let staged = |name: &str| format!(r#""$s/.{name}.$n""#);
         let names = || binaries.iter().map(|(name, _)| *name);
-        let all = names().map(staged).collect::<Vec<_>>().join(" ");
+        let synced = |name: &str| format!(r#""$d/.{name}.$n.new""#);
+        let all = names().map(staged).chain(names().map(synced)).collect::<Vec<_>>().join(" ");
         // To `cat` a broken link looks like the end of the file, so nothing moves until all have run.
         let uploaded = async {
             for (name, bytes) in &binaries {
@@ -78,10 +79,11 @@ impl Args {
                     .with_context(|| format!("cannot install {name}"))?;
                 ensure!(version.starts_with(name.as_bytes()), "{name} does not run on the far end");
             }
-            let puts = names().map(|name| format!("helper put {} \"$d/{name}\"\n", staged(name)));
-            let puts = String::from_iter(puts);
-            let report = r#"printf '%s\n%s' "$d" "$PATH""#;
-            shell(&format!("trap 'helper rm {all}' EXIT\n{puts}{report}"), b"").await
+            let mut script = format!("trap 'helper rm -f {all}' EXIT\n");
+            script.extend(names().map(|it| format!("helper put {} {}\n", staged(it), synced(it))));
+            // Unlike `put`, this replaces a link and leaves its target alone.
+            script.extend(names().map(|it| format!("helper mv -f {} \"$d/{it}\"\n", synced(it))));
+            shell(&(script + r#"printf '%s\n%s' "$d" "$PATH""#), b"").await
         }
         .await;
         if uploaded.is_err() {

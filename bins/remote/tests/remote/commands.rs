@@ -67,3 +67,17 @@ fn top_is_live_on_a_terminal_and_a_sample_elsewhere() {
     assert!(terminal.expect("CPU%").expect("sandwire-remote").is_alternate());
     assert!(terminal.press("q").wait() == Some(0) && terminal.is_cooked());
 }
+
+#[test]
+fn many_paths_are_dealt_with_in_order() {
+    let place = Place::with(&[("far/", "")]);
+    let list = |word: fn(usize) -> String| (1..=150).map(word).collect::<Vec<_>>().join(" ");
+    // Each needs the one before it.
+    place.run(&format!("mkdir {}", list(|depth| "d/".repeat(depth)))).ok();
+    place.sh("cd far; for n in $(seq 150); do printf '%s ' $n >$n; done");
+    let numbers = list(|number| number.to_string());
+    let ran = place.run(&format!("cat {numbers} missing {numbers}"));
+    assert_eq!((ran.code, ran.stdout), (1, format!("{numbers} {numbers} ").into()));
+    place.run(&format!("rm {numbers} {}", list(|depth| "d/".repeat(151 - depth)))).ok();
+    assert_eq!(place.names("far").trim(), "");
+}

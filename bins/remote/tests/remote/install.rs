@@ -41,6 +41,17 @@ fn a_client_names_the_remedy_and_then_finds_what_was_installed() {
 }
 
 #[test]
+fn a_link_is_replaced_and_its_target_is_kept() {
+    let (place, address) = bare();
+    let link = (".local/bin/sandwire-remote", "-> ../../kept");
+    tree::make(&place.path("it's home"), &[("kept", "old"), link]);
+    remote(&place, &address, "install --from from").ok();
+    assert_eq!(place.read("it's home/kept"), "old");
+    assert_eq!(place.names("it's home/.local/bin").trim(), "sandwire-remote");
+    assert!(!place.path("it's home").join(link.0).is_symlink());
+}
+
+#[test]
 fn what_would_not_run_replaces_nothing() {
     let (place, address) = bare();
     tree::make(&place.path("it's home"), &[(".local/bin/sandwire-remote", "old")]);

@@ -47,10 +47,9 @@ impl TryFrom<String> for Regex {
 impl Regex {
     /// None if the expression turns out too large to compile.
     pub(super) fn is_match(&self, subject: &str) -> Option<bool> {
-        let is_hopeless = |starts: &Vec<memchr::memmem::Finder>| {
-            starts.iter().all(|start| start.find(subject.as_bytes()).is_none())
-        };
-        let is_hopeless = || self.starts.as_ref().is_some_and(is_hopeless);
+        let is_absent = |start: &memchr::memmem::Finder| start.find(subject.as_bytes()).is_none();
+        let is_hopeless =
+            || self.starts.as_ref().is_some_and(|starts| starts.iter().all(is_absent));
         if self.compiled.get().is_none()
             && self.looks.fetch_add(1, Relaxed) < MAX_LOOKS
             && is_hopeless()

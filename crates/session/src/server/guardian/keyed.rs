@@ -14,9 +14,8 @@ use super::lane::Origin;
 use super::reports::Reports;
 use super::session::{Launch, Session};
 use super::shell::quoted;
-use crate::server::store::{digest, job_id};
-
 use super::streams::{Found, LONGEST_WAIT, internal, job_not_found};
+use crate::server::store::{digest, job_id};
 
 impl Session {
     pub(super) fn start_job(self: &Rc<Self>, params: StartParams) -> Result<stream::Job, RpcError> {

@@ -8,9 +8,8 @@ use sandwire_session_proto::stream::{InputParams, Size, View};
 
 use super::prompt::Prompt;
 use super::session::Session;
-use crate::server::store::digest;
-
 use super::streams::internal;
+use crate::server::store::digest;
 
 /// Larger than any display, and small enough for the emulator's memory.
 const MAX_SIZE: Size = Size { rows: 500, cols: 1000 };
