@@ -166,3 +166,11 @@ fn a_timeout_ends_even_a_stubborn_command() {
     assert_eq!(home.cli(&["run", "--timeout", "1m", "s", "echo fine"]).run().ok(), "fine\n");
     assert!(!home.path("ran").exists());
 }
+
+#[test]
+fn what_sh_prints_as_it_starts_is_no_output_of_the_first_command() {
+    let home = Home::without_bash();
+    std::fs::write(home.path("greeting"), "sleep 0.1; echo hello; NAME=read").unwrap();
+    let mut first = home.cli(&["run", "s", "echo $NAME"]);
+    assert_eq!(first.env("ENV", home.path("greeting")).run().ok(), "read\n");
+}

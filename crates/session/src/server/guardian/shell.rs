@@ -101,7 +101,10 @@ impl Shell {
             (false, BashMode::RestrictedMode) => return Err(StartError::NoBash),
         };
         let (mut command, mut prelude) = match dialect {
-            Dialect::Posix => (Command::new(["sh", "-i"]), String::from(SH_PRELUDE)),
+            // It takes its terminal from its stdout, where BusyBox would then print a greeting.
+            Dialect::Posix => {
+                (Command::new(["sh", "-c", "exec sh -i >/dev/null"]), String::from(SH_PRELUDE))
+            }
             _ => (
                 Command::new(["bash", "--norc", "--noediting", "+H", "+o", "history", "-i"]),
                 BASH_PRELUDE.into(),
