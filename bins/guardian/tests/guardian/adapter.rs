@@ -197,7 +197,7 @@ fn a_job_that_fails_or_loses_its_guardian_is_failed_for_good() {
 
 #[test]
 fn a_job_runs_behind_an_agent_and_its_claim_expires_with_its_record() {
-    let home = Home::with(&[("SANDWIRE_RETENTION", "0")]);
+    let home = Home::new();
     start_agent(&home.path("agent.sock"));
     let execute = Request::Execute(resolved(&home, "b", 1));
     let mut adapter = home.cli(&[
@@ -211,8 +211,10 @@ fn a_job_runs_behind_an_agent_and_its_claim_expires_with_its_record() {
         "execute",
     ]);
     assert_eq!(outcome(&adapter.feed(&execute.to_line().unwrap()).ok()), "completed");
+    // Only now, or the sweep that control begins with could take the claim before the job starts.
+    home.cli(&["shutdown"]).run().ok();
     eventually("all is gone", || {
-        home.cli(&["prune"]).run().ok();
+        home.cli(&["prune"]).env("SANDWIRE_RETENTION", "0").run().ok();
         ["claims", "sessions"]
             .iter()
             .all(|dir| std::fs::read_dir(home.state().join(dir)).unwrap().count() == 0)

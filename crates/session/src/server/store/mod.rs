@@ -80,9 +80,12 @@ impl SessionDir {
     pub(super) fn claim(&self, session: &ThreadId) -> io::Result<File> {
         let lock = loop {
             create_private_dir(&self.0)?;
-            let lock = File::open(&self.0)?;
+            // A sweep may remove it at any moment until it is locked.
+            let lock = match File::open(&self.0) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                opened => opened?,
+            };
             lock.lock()?;
-            // A sweep may have removed it meanwhile.
             if lock.metadata()?.nlink() > 0 {
                 break lock;
             }
