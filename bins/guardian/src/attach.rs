@@ -7,7 +7,7 @@ use sandwire_session::proto::Snapshot;
 use sandwire_session::{Client, Piece, Size, Source};
 use sandwire_transport::{Writer, stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::NAME;
@@ -55,11 +55,13 @@ impl Attach {
         // Before raw mode, in which ssh could not ask for a password.
         client.info(&self.session).await?;
         let (stop, mut stdout) = (sandwire_cli::stop_signal()?, stdio::stdout()?);
+        // Before the size is first read, so that no change is missed.
+        let resizes = signal(SignalKind::window_change())?;
         let raw_mode = RawMode::enter()?;
         let ended = tokio::select! {
             ended = self.show(&client, &mut stdout) => ended.map(|()| "the session has ended"),
             ended = self.type_keys(&client) => ended.map(|()| "detached"),
-            Err(error) = self.follow_size(&client) => Err(error),
+            Err(error) = self.follow_size(&client, resizes) => Err(error),
             () = stop => Ok("detached"),
         };
         if std::io::stdout().is_terminal() {
@@ -125,9 +127,8 @@ impl Attach {
         }
     }
 
-    async fn follow_size(&self, client: &Client) -> anyhow::Result<()> {
-        let mut changes = signal(SignalKind::window_change())?;
-        while changes.recv().await.is_some() {
+    async fn follow_size(&self, client: &Client, mut resizes: Signal) -> anyhow::Result<()> {
+        while resizes.recv().await.is_some() {
             client.view(&self.session, size()).await?;
         }
         Ok(())

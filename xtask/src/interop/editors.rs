@@ -15,8 +15,8 @@ fn attach(home: &Home, session: &str) -> Terminal {
 fn vim(home: &Home) {
     let mut first = attach(home, "vim");
     first
-        .press("vim -u NONE -N note\r")
-        .expect("[New]")
+        .press("vim -u NONE -N '+set laststatus=2 statusline=%{&lines}x%{&columns}' note\r")
+        .expect("24x80")
         .press("iwritten in vim")
         .expect("written in vim");
     assert_eq!(first.press("\x1c").wait(), Some(0));
@@ -24,10 +24,7 @@ fn vim(home: &Home) {
     let mut second = attach(home, "vim");
     assert!(second.expect("written in vim").expect("INSERT").is_alternate());
     second.resize(40, 120);
-    second
-        .press("\x1b:while &columns != 120 | sleep 10m | endwhile | echo &lines 'rows'\r")
-        .expect("40 rows");
-    second.press(":wq\r");
+    second.expect("40x120").press("\x1b:wq\r");
     eventually("vim saves", || {
         std::fs::read(home.path("note")).is_ok_and(|note| note == b"written in vim\n")
     });
