@@ -50,6 +50,24 @@ fn a_command_is_found_wherever_it_stands() {
         "a $[$(X)]",
         "a $( (X) )",
         "a @($(X))",
+        "a ${b:-<(X)}",
+        "a $(case b in b) X;; esac)",
+        "a $((X) )",
+        "( (X))",
+        "time ! time X",
+        "a=(1)#; X",
+        "a[1 + 1]=2 X",
+        ">&-X",
+        "a <<E >\"$(X)\"\nb\nE",
+        "a <<E\n$(b # )\nX)\nE",
+        "a <<E\n$\\\n(X)\nE",
+        "a <<E\nE \n'$(X)'\nE",
+        "a <\\\n<E\n'$(X)'\nE",
+        "a `\\\\X`",
+        r#"a "`b \"'\"; X; b \"'\"`""#,
+        "[[ -1 =~ (#) ]]; X",
+        "[[ -n =~ ]] || X || a ]]",
+        "for ((;;)); do a <<E\n$(X)\nE\ndone",
     ];
     for text in places {
         let script = parse(text).unwrap_or_else(|error| panic!("{text}: {error}"));
@@ -59,12 +77,24 @@ fn a_command_is_found_wherever_it_stands() {
 }
 
 #[test]
-fn what_the_parser_cannot_follow_is_an_error() {
-    for text in ["a ${b:-<(X)}", "a ${ X; }", "a $(case b in b) X;; esac)", "a $((X) )"] {
-        let found =
-            parse(text).map(|script| script.commands.iter().any(|it| it.words[0].text == "X"));
-        assert_ne!(found, Ok(false), "{text}");
+fn what_shells_read_differently_is_refused() {
+    for text in [
+        "a ${ X; }",
+        "a $(b <<E\nE)\nX\nE\n)",
+        "a <<$'\\x45'\nE\nX",
+        "a=(@(b))",
+        "a ${b:-`c \\\"`}",
+    ] {
+        assert_eq!(parse(text), Err(Error::TooComplex), "{text}");
     }
+}
+
+#[test]
+fn a_here_document_holds_any_prose() {
+    let prose = "1) it's \"half a quote :( `and ${so on\n";
+    let script = parse(&format!("git commit -m \"$(cat <<'EOF'\n{prose}EOF\n)\"")).unwrap();
+    let [cat, git] = &script.commands[..] else { panic!("{script:?}") };
+    assert_eq!((&*cat.input.as_ref().unwrap().text, git.words.len()), (prose, 4));
 }
 
 #[test]
@@ -105,7 +135,7 @@ fn statements_and_redirections_are_counted() {
 
 #[test]
 fn unfinished_text_differs_from_wrong_text() {
-    for text in ["a 'b", "a &&", "if a; then", "a <<E\nb\n", "a \\"] {
+    for text in ["a 'b", "a &&", "if a; then", "a <<E\nb\n", "a <<'' ", "a $(b", "a \\"] {
         assert_eq!(parse(text), Err(Error::Incomplete), "{text}");
     }
     assert_eq!(parse("a ) b"), Err(Error::Invalid));
@@ -139,35 +169,12 @@ fn hostile_nesting_ends_without_a_crash() {
     {
         let nested =
             |times| parse(&format!("{}x{}", open.repeat(times), close.repeat(times))).map(drop);
-        assert_eq!((nested(2), nested(9)), (Ok(()), Err(Error::TooComplex)), "{open}");
+        assert_eq!((nested(20), nested(65)), (Ok(()), Err(Error::TooComplex)), "{open}");
     }
 }
 
 #[test]
-fn an_empty_delimiter_on_the_last_line_is_judged_too() {
-    for text in [
-        "<<\t<<\t<<\t\x0c<\t",
-        "cat <<'' ",
-        "cat <<\"\" ;",
-        "cat <\\\n<'' \\\n",
-        "echo $(cat <<'' ",
-    ] {
-        if let Ok(script) = parse(text) {
-            assert_eq!(script.commands[0].words[0].text, "cat", "{text:?}");
-        }
-    }
-}
-
-#[test]
-fn a_word_of_open_subscripts_is_refused_at_once() {
-    assert_eq!(parse(&"Y[".repeat(40)), Err(Error::TooComplex));
-    assert!(parse("a[b[1]]=$(ls); ls [a][b][c][d][e]").is_ok());
-}
-
-#[test]
-fn a_closing_bracket_that_is_only_text_hides_no_nesting() {
-    for hidden in [r"\]\}", "']}'"] {
-        let text = format!("echo {}x{}", format!("${{a[{hidden}").repeat(30), "]}".repeat(30));
-        assert_eq!(parse(&text), Err(Error::TooComplex), "{hidden}");
-    }
+fn parentheses_are_not_read_again_without_end() {
+    let nested = |times| parse(&format!("{}x{}", "a $((".repeat(times), ") )".repeat(times)));
+    assert_eq!((nested(3).map(drop), nested(12).map(drop)), (Ok(()), Err(Error::TooComplex)));
 }

@@ -11,13 +11,9 @@ static POLICY: LazyLock<Policy> = LazyLock::new(|| {
     Policy::parse("[[rule]]\nruns = 'git push -f'\ndecision = 'deny'", "/policy".as_ref()).unwrap()
 });
 
-libfuzzer_sys::fuzz_target!(
-    // The fuzzer's hook would abort on a panic that the parser catches.
-    init: drop(std::panic::take_hook()),
-    |text: &str| {
-        let mut event = Event::new(Provider::Claude, Kind::ToolPre);
-        let input = serde_json::value::to_raw_value(&serde_json::json!({ "command": text })).unwrap();
-        event.tool = Some(Tool::new(&event.session, "id".into(), "bash".into(), Some(&input)));
-        POLICY.explain(&event);
-    }
-);
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let mut event = Event::new(Provider::Claude, Kind::ToolPre);
+    let input = serde_json::value::to_raw_value(&serde_json::json!({ "command": text })).unwrap();
+    event.tool = Some(Tool::new(&event.session, "id".into(), "bash".into(), Some(&input)));
+    POLICY.explain(&event);
+});

@@ -118,8 +118,9 @@ impl Line {
             "timeout" | "flock" | "chroot" | "taskset" | "chrt" => {
                 operands(arguments, 1).for_each(|rest| self.command(rest, input))
             }
-            "builtin" | "busybox" | "command" | "doas" | "exec" | "ionice" | "nice" | "nohup"
-            | "setsid" | "stdbuf" | "strace" | "sudo" | "time" | "unshare" | "xargs" => {
+            "!" | "builtin" | "busybox" | "command" | "coproc" | "doas" | "exec" | "ionice"
+            | "nice" | "nohup" | "setsid" | "stdbuf" | "strace" | "sudo" | "time" | "unshare"
+            | "xargs" => {
                 operands(arguments, 0).for_each(|rest| self.command(rest, input));
             }
             _ => {}

@@ -1,0 +1,116 @@
+//! Redirections, and the text of here-documents.
+
+use super::word::Role;
+use super::{Parsed, Parser};
+use crate::cursor::Cursor;
+use crate::{Error, Word};
+
+/// The longer ones first.
+const OPERATORS: [&str; 12] =
+    ["<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&", ">|", ">", "&>>", "&>"];
+
+pub(super) enum Redirect {
+    /// A here-string.
+    Text(Word),
+    /// Its place among the parser's documents.
+    Document(usize),
+    Other,
+}
+
+pub(super) struct Document {
+    delimiter: String,
+    is_literal: bool,
+    strips_tabs: bool,
+    /// The command whose input it is.
+    pub(super) reader: Option<usize>,
+}
+
+fn operator(at: &mut Cursor<'_>) -> Option<&'static str> {
+    let mut ahead = *at;
+    let has_descriptor = ahead.skip(|letter| letter.is_ascii_digit())
+        || ahead.attempt(|it| it.eat("{") && it.eat_name() && it.eat("}"));
+    let may_begin = |first| first == '<' || first == '>' || first == '&' && !has_descriptor;
+    if !(ahead.peek().is_some_and(may_begin) && ahead.is_between_words()) {
+        return None;
+    }
+    OPERATORS.into_iter().find(|operator| ahead.eat(operator)).inspect(|_| *at = ahead)
+}
+
+impl Parser<'_> {
+    pub(super) fn redirect(&mut self) -> Parsed<Option<Redirect>> {
+        let Some(operator) = operator(self.at.skip_blanks()) else { return Ok(None) };
+        let (start, copies) = (*self.at.skip_blanks(), operator.ends_with('&'));
+        // What follows `>&-` is another word, even with no blank between.
+        if copies && self.at.eat("-") {
+            return Ok(Some(Redirect::Other));
+        }
+        let target = self.word(Role::Plain)?;
+        Ok(Some(match operator {
+            "<<<" => Redirect::Text(target),
+            "<<" | "<<-" if target.expands => return Err(Error::TooComplex),
+            "<<" | "<<-" => {
+                self.documents.push(Document {
+                    is_literal: self.at.since(start).replace("\\\n", "") != target.text,
+                    delimiter: target.text,
+                    strips_tabs: operator == "<<-",
+                    reader: None,
+                });
+                Redirect::Document(self.documents.len() - 1)
+            }
+            _ => {
+                // `>&name` writes to a file too.
+                let is_number =
+                    target.text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+                let is_pipe = start.sees("<(") || start.sees(">(");
+                self.found.script.redirects_to_file |= !(copies && is_number || is_pipe);
+                Redirect::Other
+            }
+        }))
+    }
+
+    pub(super) fn read_documents(&mut self) -> Parsed {
+        for document in std::mem::take(&mut self.documents) {
+            let text = self.document_text(&document)?;
+            let input = if document.is_literal {
+                Word { text, ..Word::default() }
+            } else {
+                self.expanded(&text)?
+            };
+            if let Some(reader) = document.reader {
+                self.found.script.commands[reader].input = Some(input);
+            }
+        }
+        Ok(())
+    }
+
+    fn document_text(&mut self, document: &Document) -> Parsed<String> {
+        let mut text = String::new();
+        loop {
+            self.require(!self.at.0.is_empty())?;
+            let whole = line(&mut self.at, !document.is_literal);
+            let line = if document.strips_tabs { whole.trim_start_matches('\t') } else { &whole };
+            match line.strip_prefix(&document.delimiter).or(whole.strip_prefix(&document.delimiter))
+            {
+                Some("") => return Ok(text),
+                // Some versions of bash end the document there.
+                Some(rest) if self.in_substitution && rest.contains(')') => {
+                    return Err(Error::TooComplex);
+                }
+                _ => text.extend([line, "\n"]),
+            }
+        }
+    }
+}
+
+fn line(at: &mut Cursor<'_>, joins: bool) -> String {
+    let mut line = String::new();
+    loop {
+        let part = at.take_raw_until(|byte| byte == b'\n');
+        line += part;
+        let backslashes = part.len() - part.trim_end_matches('\\').len();
+        if at.take_raw().is_none() || !joins || backslashes.is_multiple_of(2) {
+            return line;
+        }
+        line.pop();
+    }
+}

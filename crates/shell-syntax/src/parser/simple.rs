@@ -1,0 +1,41 @@
+//! A program with its assignments, arguments and redirections.
+
+use super::redirect::Redirect;
+use super::word::Role;
+use super::{Parsed, Parser};
+use crate::SimpleCommand;
+
+impl Parser<'_> {
+    pub(super) fn simple(&mut self) -> Parsed {
+        let (start, mut command, mut document) = (self.at, SimpleCommand::default(), None);
+        loop {
+            if let Some(redirect) = self.redirect()? {
+                match redirect {
+                    Redirect::Text(text) => (command.input, document) = (Some(text), None),
+                    Redirect::Document(index) => document = Some(index),
+                    Redirect::Other => {}
+                }
+            } else if self.at.is_between_words() {
+                break;
+            } else {
+                let role = if command.words.is_empty() { Role::Leading } else { Role::Argument };
+                match self.word_or_assignment(role)? {
+                    (word, true) if role == Role::Leading => command.assignments.push(word),
+                    (word, _) => command.words.push(word),
+                }
+            }
+        }
+        if command.words.len() == 1 && command.assignments.is_empty() && self.at.sees("(") {
+            let has_parentheses =
+                self.at.attempt(|ahead| ahead.eat("(") && ahead.skip_blanks().eat(")"));
+            return self.require(has_parentheses).and_then(|()| self.function());
+        }
+        self.require(!self.at.since(start).is_empty())?;
+        let commands = &mut self.found.script.commands;
+        if let Some(document) = document.and_then(|index| self.documents.get_mut(index)) {
+            document.reader = Some(commands.len());
+        }
+        commands.push(command);
+        Ok(())
+    }
+}
