@@ -45,7 +45,7 @@ impl Prefix {
         let may_start = |prefix: &Self| {
             may_be(program, name, &prefix.name) && may_follow(arguments, &prefix.words[1..])
         };
-        program.expands && name.contains(['$', '`', '{', '}', ')'])
+        program.expands && name.contains(['$', '`', '{', '}', ')', '\\'])
             || prefixes.iter().any(may_start)
     }
 }
@@ -55,7 +55,9 @@ pub(super) fn base_name(path: &str) -> &str {
 }
 
 fn may_be(word: &Word, text: &str, wanted: &str) -> bool {
-    text == wanted || word.globs && fast_glob::glob_match(text, wanted)
+    // The matcher knows no classes or groups, and can take ages over braces.
+    let is_intricate = || text.contains(['{', '(']) || text.contains("[:");
+    text == wanted || word.globs && (is_intricate() || fast_glob::glob_match(text, wanted))
 }
 
 /// Options may stand in between, as in `git -C elsewhere push`.

@@ -91,7 +91,7 @@ impl Parser<'_> {
             }
         }
         word.text.extend(self.at.since(start).split("\\\n"));
-        word.expands = has_index || is_array;
+        (word.expands, word.globs) = (has_index || is_array, has_index);
         Ok(assigns)
     }
 
