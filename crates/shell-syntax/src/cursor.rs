@@ -29,17 +29,22 @@ impl<'a> Cursor<'a> {
 
     /// Returns whether there were any.
     pub(crate) fn skip(&mut self, wanted: impl Fn(char) -> bool) -> bool {
-        std::iter::from_fn(|| {
-            self.peek().filter(|&letter| wanted(letter)).and_then(|_| self.take_raw())
-        })
-        .count()
-            > 0
+        let mut has_moved = false;
+        while self.peek().is_some_and(&wanted) {
+            self.take_raw();
+            has_moved = true;
+        }
+        has_moved
     }
 
     /// Moves as far as `step` does, or not at all if that fails.
     pub(crate) fn attempt(&mut self, step: impl FnOnce(&mut Self) -> bool) -> bool {
         let mut ahead = *self;
-        step(&mut ahead).then(|| *self = ahead).is_some()
+        let has_succeeded = step(&mut ahead);
+        if has_succeeded {
+            *self = ahead;
+        }
+        has_succeeded
     }
 
     pub(crate) fn eat(&mut self, text: &str) -> bool {

@@ -12,6 +12,8 @@ fn a_command_is_found_wherever_it_stands() {
         "(X)",
         "{ X; }",
         "f() { X; }",
+        "function f { X; }",
+        "function f () (X)",
         "time X",
         "A=1 X",
         "a $(X)",
@@ -138,7 +140,9 @@ fn unfinished_text_differs_from_wrong_text() {
     for text in ["a 'b", "a &&", "if a; then", "a <<E\nb\n", "a <<'' ", "a $(b", "a \\"] {
         assert_eq!(parse(text), Err(Error::Incomplete), "{text}");
     }
-    assert_eq!(parse("a ) b"), Err(Error::Invalid));
+    for text in ["a ) b", "f ( {", "f () () { a; }"] {
+        assert_eq!(parse(text), Err(Error::Invalid), "{text}");
+    }
 }
 
 #[test]
@@ -177,4 +181,26 @@ fn hostile_nesting_ends_without_a_crash() {
 fn parentheses_are_not_read_again_without_end() {
     let nested = |times| parse(&format!("{}x{}", "a $((".repeat(times), ") )".repeat(times)));
     assert_eq!((nested(3).map(drop), nested(12).map(drop)), (Ok(()), Err(Error::TooComplex)));
+}
+
+#[test]
+fn an_empty_delimiter_on_the_last_line_leaves_the_text_unfinished() {
+    for text in ["cat <<\"\" ;", "cat <\\\n<'' \\\n", "echo $(cat <<'' "] {
+        assert_eq!(parse(text), Err(Error::Incomplete), "{text:?}");
+    }
+    assert_eq!(parse("<<\t<<\t<<\t\x0c<\t"), Err(Error::Invalid));
+}
+
+#[test]
+fn subscripts_end_at_their_own_bracket() {
+    assert_eq!(parse(&"Y[".repeat(40)), Err(Error::Incomplete));
+    assert!(parse("a[b[1]]=$(ls); ls [a][b][c][d][e]").is_ok());
+    for hidden in [r"\]\}", "']}'"] {
+        let nested = |times| {
+            let text =
+                format!("echo {}x{}", format!("${{a[{hidden}").repeat(times), "]}".repeat(times));
+            parse(&text).map(|script| script.commands.len())
+        };
+        assert_eq!((nested(30), nested(65)), (Ok(1), Err(Error::TooComplex)), "{hidden}");
+    }
 }

@@ -118,6 +118,7 @@ impl Line {
             "timeout" | "flock" | "chroot" | "taskset" | "chrt" => {
                 operands(arguments, 1).for_each(|rest| self.command(rest, input))
             }
+            // In a substitution, bash takes `!` and `coproc` for keywords even after a redirection.
             "!" | "builtin" | "busybox" | "command" | "coproc" | "doas" | "exec" | "ionice"
             | "nice" | "nohup" | "setsid" | "stdbuf" | "strace" | "sudo" | "time" | "unshare"
             | "xargs" => {

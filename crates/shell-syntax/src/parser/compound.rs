@@ -16,7 +16,9 @@ impl Parser<'_> {
             Some('c') if self.keyword("case") => self.case()?,
             Some('c') if self.keyword("coproc") => self.deeper(Self::coprocess)?,
             Some('f') if self.keyword("function") => {
-                self.word(Role::Plain).and_then(|_| self.function())?
+                self.word(Role::Plain)?;
+                self.empty_parentheses();
+                self.function_body()?
             }
             Some('f' | 's') if self.keyword("for") || self.keyword("select") => self.for_loop()?,
             Some('i') if self.keyword("if") => self.branches()?,
@@ -33,9 +35,11 @@ impl Parser<'_> {
         self.body().and_then(|()| self.expect_keyword(keyword))
     }
 
-    /// What follows a function's name.
-    pub(super) fn function(&mut self) -> Parsed {
-        self.at.attempt(|ahead| ahead.skip_blanks().eat("(") && ahead.skip_blanks().eat(")"));
+    pub(super) fn empty_parentheses(&mut self) -> bool {
+        self.at.attempt(|ahead| ahead.skip_blanks().eat("(") && ahead.skip_blanks().eat(")"))
+    }
+
+    pub(super) fn function_body(&mut self) -> Parsed {
         self.skip_lines()?;
         self.deeper(Self::compound).and_then(|has_body| self.require(has_body))
     }
@@ -120,6 +124,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Leaves the operand of `-f` and its like for the next call.
     fn comparison(&mut self) -> Parsed {
         let is_unary = self.at.attempt(|ahead| {
             ahead.eat("-")

@@ -1,7 +1,7 @@
 //! bash's grammar by recursive descent. It builds no tree, and notes each simple command that it passes.
 //!
 //! It is our own because brush-parser 0.4 and rable 0.2 lose commands around here-documents, and
-//! can take minutes on nested brackets. A gate can afford neither.
+//! take far more than linear time on nested brackets. A gate can afford neither.
 
 mod compound;
 mod expansion;

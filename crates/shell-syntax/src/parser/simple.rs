@@ -25,10 +25,8 @@ impl Parser<'_> {
                 }
             }
         }
-        if command.words.len() == 1 && command.assignments.is_empty() && self.at.sees("(") {
-            let has_parentheses =
-                self.at.attempt(|ahead| ahead.eat("(") && ahead.skip_blanks().eat(")"));
-            return self.require(has_parentheses).and_then(|()| self.function());
+        if command.words.len() == 1 && command.assignments.is_empty() && self.empty_parentheses() {
+            return self.function_body();
         }
         self.require(!self.at.since(start).is_empty())?;
         let commands = &mut self.found.script.commands;

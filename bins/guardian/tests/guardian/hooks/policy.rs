@@ -39,6 +39,8 @@ fn runs_finds_a_command_however_it_is_written() {
         "*{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}{,}'{,}'x push",
         r"$'\x67it' push",
         "( (git push))",
+        "echo $(<&- ! git push)",
+        "cat <(<&- coproc git push)",
         "cat <<E >\"$(git push)\"\nE",
         "$'git' $'\\x70ush'",
         "f() { git push; }",
