@@ -37,7 +37,7 @@ fn control_key(text: &str) -> Result<u8, &'static str> {
     }
 }
 
-fn size() -> Option<Size> {
+pub(crate) fn size() -> Option<Size> {
     terminal::size().map(|(rows, cols)| Size { rows, cols })
 }
 
@@ -54,14 +54,15 @@ impl Attach {
         }
         // Before raw mode, in which ssh could not ask for a password.
         client.info(&self.session).await?;
-        let (stop, mut stdout) = (sandwire_cli::stop_signal()?, stdio::stdout()?);
+        let stop = sandwire_cli::stop_signal()?;
+        let mut stdout = stdio::stdout()?;
         // Before the size is first read, so that no change is missed.
         let resizes = signal(SignalKind::window_change())?;
         let raw_mode = RawMode::enter()?;
         let ended = tokio::select! {
             ended = self.show(&client, &mut stdout) => ended.map(|()| "the session has ended"),
             ended = self.type_keys(&client) => ended.map(|()| "detached"),
-            Err(error) = self.follow_size(&client, resizes) => Err(error),
+            Err(error) = follow_size(&client, &self.session, resizes) => Err(error),
             () = stop => Ok("detached"),
         };
         if std::io::stdout().is_terminal() {
@@ -76,13 +77,13 @@ impl Attach {
     async fn show(&self, client: &Client, stdout: &mut Writer) -> anyhow::Result<()> {
         loop {
             let view = client.view(&self.session, size()).await?;
-            let (mut follower, mut data) =
-                (client.follow(&self.session, Source::Terminal, view.offset), view.redraw);
+            let mut follower = client.follow(&self.session, Source::Terminal, view.offset);
+            let mut data = view.redraw;
             loop {
                 stdout.write_all(&data).await?;
                 stdout.flush().await?;
                 match follower.next().await? {
-                    Some(Piece::Data(more)) => data = more,
+                    Some(Piece::Output(_, more)) => data = more,
                     // This viewer has fallen far behind, and a new picture replaces what it missed.
                     Some(_) => break,
                     None => return Ok(()),
@@ -97,7 +98,8 @@ impl Attach {
         const LAST_KEYS_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
         let (queue, mut queued) = mpsc::channel::<Vec<u8>>(QUEUED_READS);
         let read = async move {
-            let (mut stdin, mut keys) = (stdio::stdin()?, [0; 1024]);
+            let mut stdin = stdio::stdin()?;
+            let mut keys = [0; 1024];
             while let len @ 1.. = stdin.read(&mut keys).await? {
                 let detach = keys[..len].iter().position(|&key| key == self.detach_key);
                 if queue.send(keys[..detach.unwrap_or(len)].into()).await.is_err()
@@ -111,7 +113,8 @@ impl Attach {
             Ok(())
         };
         let send = async {
-            let (mut keyboard, mut batch) = (client.keyboard(&self.session), Vec::new());
+            let mut keyboard = client.keyboard(&self.session);
+            let mut batch = Vec::new();
             while queued.recv_many(&mut batch, 3).await > 0 {
                 match keyboard.press(std::mem::take(&mut batch).concat()).await {
                     // A command that reads nothing, or the session's end, is no reason to leave.
@@ -126,11 +129,16 @@ impl Attach {
             ended = send => ended,
         }
     }
+}
 
-    async fn follow_size(&self, client: &Client, mut resizes: Signal) -> anyhow::Result<()> {
-        while resizes.recv().await.is_some() {
-            client.view(&self.session, size()).await?;
-        }
-        Ok(())
+/// Gives the session's terminal each new size of ours.
+pub(crate) async fn follow_size(
+    client: &Client,
+    session: &str,
+    mut resizes: Signal,
+) -> anyhow::Result<()> {
+    while resizes.recv().await.is_some() {
+        client.view(session, size()).await?;
     }
+    Ok(())
 }

@@ -3,12 +3,15 @@
 mod adapter;
 mod attach;
 mod hooks;
+mod input;
 mod manage;
 mod output;
 mod run;
+mod send;
 #[cfg(target_os = "linux")]
 mod serve;
 mod target;
+mod wait;
 
 use clap::Parser;
 use tracing::level_filters::LevelFilter;
@@ -22,7 +25,9 @@ enum Cli {
     /// Run shell text in a session, print all its output, and exit with its status
     Run(run::Run),
     /// Print a job's output from its start, wait for its end, and exit with its status
-    Wait(run::Wait),
+    Wait(wait::Wait),
+    /// Write to the stdin of the running command, or of a background job
+    Send(send::Send),
     /// Join a session's terminal; Ctrl-\ leaves it running
     Attach(attach::Attach),
     /// Print a session's raw output
@@ -48,6 +53,7 @@ fn main() {
     match sandwire_cli::parse() {
         Cli::Run(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Wait(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Send(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Attach(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Logs(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Adapter(args) => sandwire_cli::run(NAME, quiet, args.run()),
@@ -56,6 +62,6 @@ fn main() {
         #[cfg(target_os = "linux")]
         Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
         #[cfg(target_os = "linux")]
-        Cli::Guard(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Guard(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sandwire_cli::{print, print_json, warn};
 use sandwire_session::proto::SessionInfo;
+use sandwire_session::{FaultySession, Survey};
 use sandwire_transport::Printable;
 
 use crate::NAME;
@@ -14,22 +15,6 @@ const NOTHING_DONE: u8 = 1;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Manage {
-    /// Type a line into the running command
-    Send {
-        /// The session
-        session: String,
-        /// What to type
-        #[arg(allow_hyphen_values = true)]
-        text: String,
-        /// Do not press Enter after it
-        #[arg(long)]
-        no_enter: bool,
-        /// Type into this background job instead
-        #[arg(long, value_name = "ID")]
-        job: Option<String>,
-        #[command(flatten)]
-        target: Target,
-    },
     /// Print what a session's terminal shows now
     Screen {
         /// The session
@@ -40,7 +25,7 @@ pub(crate) enum Manage {
         #[command(flatten)]
         target: Target,
     },
-    /// Type Ctrl-C into the running command, and wait for its end
+    /// Do to the running command what Ctrl-C does, and wait for its end
     Interrupt {
         /// The session
         session: String,
@@ -59,7 +44,7 @@ pub(crate) enum Manage {
         #[command(flatten)]
         target: Target,
     },
-    /// List the live sessions
+    /// List the live sessions, and those whose guardians are stalled or have left orphans
     List {
         /// Print JSON
         #[arg(long)]
@@ -91,9 +76,6 @@ pub(crate) enum Manage {
 impl Manage {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
         match self {
-            Self::Send { session, text, no_enter, job, target } => {
-                target.client()?.send(&session, job.as_deref(), &text, !no_enter).await?;
-            }
             Self::Screen { session, json, target } => {
                 let text = target.client()?.view(&session, None).await?.text;
                 if json {
@@ -120,8 +102,8 @@ impl Manage {
                 return Ok(done(target.client()?.kill(&session, if_idle).await?, reason));
             }
             Self::List { json, target } => {
-                let sessions = target.client()?.list().await?;
-                if json { print_json(&sessions)? } else { print_table(&sessions)? }
+                let survey = target.client()?.survey().await?;
+                if json { print_json(&as_json(&survey)?)? } else { print_table(&survey)? }
             }
             Self::Prune { idle, json, target } => {
                 let pruned = target.client()?.prune(idle).await?;
@@ -133,8 +115,12 @@ impl Manage {
             }
             Self::Shutdown { all, target } => {
                 let client = target.client()?;
-                for session in if all { client.list().await? } else { Vec::new() } {
-                    client.kill(&session.thread_id, false).await?;
+                if all {
+                    let Survey { sessions, faulty } = client.survey().await?;
+                    let live = sessions.iter().map(|session| &session.thread_id);
+                    for name in live.chain(faulty.iter().map(|session| &session.thread_id)) {
+                        client.kill(name, false).await?;
+                    }
                 }
                 client.shutdown().await?;
             }
@@ -151,7 +137,20 @@ fn done(done: bool, otherwise: &str) -> u8 {
     NOTHING_DONE
 }
 
-fn print_table(sessions: &[SessionInfo]) -> std::io::Result<()> {
+/// A faulty session has the fields of any other, and `fault` besides.
+fn as_json(survey: &Survey) -> serde_json::Result<Vec<serde_json::Value>> {
+    let mut sessions =
+        survey.sessions.iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
+    for FaultySession { thread_id, fault } in &survey.faulty {
+        let info = SessionInfo { thread_id: thread_id.clone(), ..SessionInfo::default() };
+        let mut session = serde_json::to_value(info)?;
+        session["fault"] = fault.to_string().into();
+        sessions.push(session);
+    }
+    Ok(sessions)
+}
+
+fn print_table(survey: &Survey) -> std::io::Result<()> {
     let row = |session: &SessionInfo| {
         let jobs = session.background_command_ids.join(",");
         let state = if session.running {
@@ -164,6 +163,11 @@ fn print_table(sessions: &[SessionInfo]) -> std::io::Result<()> {
         [session.thread_id.as_str(), state, if jobs.is_empty() { "-" } else { &jobs }, &session.cwd]
             .map(String::from)
     };
-    let header = ["SESSION", "STATE", "BACKGROUND", "DIRECTORY"].map(String::from);
-    sandwire_cli::print_table(&[vec![header], sessions.iter().map(row).collect()].concat())
+    let faulty_row = |session: &FaultySession| {
+        [&session.thread_id, &session.fault.to_string(), "-", "-"].map(String::from)
+    };
+    let mut rows = vec![["SESSION", "STATE", "BACKGROUND", "DIRECTORY"].map(String::from)];
+    rows.extend(survey.sessions.iter().map(row));
+    rows.extend(survey.faulty.iter().map(faulty_row));
+    sandwire_cli::print_table(&rows)
 }

@@ -2,8 +2,8 @@
 
 use std::io::IsTerminal;
 
-use sandwire_cli::code;
-use sandwire_session::{Follower, LineEnds, Piece, Source};
+use sandwire_cli::{code, warn};
+use sandwire_session::{Channel, End, Follower, LineEnds, Piece, Source};
 use sandwire_transport::stdio;
 use tokio::io::AsyncWriteExt;
 
@@ -12,15 +12,23 @@ use crate::target::Target;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Form {
-    Raw,
-    /// With `\n` for the terminal's `\r\n`.
-    Lines,
+    /// The command's stderr goes to ours, and the rest to stdout.
+    Apart(LineEnd),
+    /// All goes to stdout.
+    Together(LineEnd),
     Nothing,
 }
 
+/// What becomes of a terminal's `\r\n`. Output from pipes is never changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LineEnd {
+    Unchanged,
+    Lf,
+}
+
 impl Form {
-    pub(crate) fn for_stdout() -> Self {
-        if std::io::stdout().is_terminal() { Self::Raw } else { Self::Lines }
+    pub(crate) fn for_command() -> Self {
+        Self::Apart(if std::io::stdout().is_terminal() { LineEnd::Unchanged } else { LineEnd::Lf })
     }
 }
 
@@ -31,32 +39,71 @@ pub(crate) enum Printed {
 }
 
 pub(crate) async fn print(follower: &mut Follower, form: Form) -> anyhow::Result<Printed> {
-    let (mut stdout, mut ends, mut printed) =
-        (stdio::stdout()?, LineEnds::default(), Printed::Whole);
+    let mut stdout = stdio::stdout()?;
+    let mut stderr = None;
+    let mut line_ends = LineEnds::default();
+    let mut printed = Printed::Whole;
     while let Some(piece) = follower.next().await? {
         match (piece, form) {
+            (Piece::Notice(notice), _) => say(notice),
             (_, Form::Nothing) => {}
-            (Piece::Data(data), Form::Raw) => stdout.write_all(&data).await?,
-            (Piece::Data(data), Form::Lines) => stdout.write_all(&ends.convert(&data)).await?,
+            (Piece::Output(Channel::Stderr, data), Form::Apart(_)) => {
+                let stderr = match &mut stderr {
+                    Some(stderr) => stderr,
+                    None => stderr.insert(stdio::stderr()?),
+                };
+                stderr.write_all(&data).await?;
+                stderr.flush().await?;
+            }
+            (
+                Piece::Output(Channel::Terminal, data),
+                Form::Apart(LineEnd::Lf) | Form::Together(LineEnd::Lf),
+            ) => stdout.write_all(&line_ends.convert(&data)).await?,
+            (Piece::Output(_, data), _) => {
+                stdout.write_all(std::mem::take(&mut line_ends).finish()).await?;
+                stdout.write_all(&data).await?;
+            }
             (Piece::Gone(bytes), _) => {
-                sandwire_cli::warn(
-                    NAME,
-                    format_args!(
-                        "{bytes} bytes of output are gone: they were past the limits of what is kept"
-                    ),
-                );
+                say(format_args!(
+                    "{bytes} bytes of output are gone: they were past the limits of what is kept, \
+                     or the disk was full"
+                ));
                 printed = Printed::Part;
             }
-            (Piece::Truncated, _) => {
-                sandwire_cli::warn(NAME, "the daemon has left out some output");
+            (_, _) => {
+                say("the daemon has left out some output");
                 printed = Printed::Part;
             }
         }
         stdout.flush().await?;
     }
-    stdout.write_all(ends.finish()).await?;
+    stdout.write_all(line_ends.finish()).await?;
     stdout.flush().await?;
     Ok(printed)
+}
+
+/// Warns amid a command's output, for which the terminal may be in raw mode.
+fn say(message: impl std::fmt::Display) {
+    warn(NAME, message);
+    if std::io::stderr().is_terminal() {
+        eprint!("\r");
+    }
+}
+
+/// Says on stderr why, unless it is the command's own status.
+pub(crate) fn exit_code(end: Option<End>, printed: Printed) -> u8 {
+    let end = end.unwrap_or(End::Lost);
+    match end {
+        End::Exited { code } if printed == Printed::Part => {
+            warn(NAME, format_args!("the command exited with {code}, but its output is not whole"));
+        }
+        End::Exited { .. } => {}
+        End::TimedOut => warn(NAME, "the command timed out"),
+        End::Stopped => warn(NAME, "the command was stopped, or its session was killed"),
+        End::NotStarted => warn(NAME, "the command did not run"),
+        End::Lost => warn(NAME, "the command's guardian or shell died, so the outcome is unknown"),
+    }
+    if printed == Printed::Part { code::FAILED } else { end.process_code() }
 }
 
 #[derive(clap::Args)]
@@ -72,7 +119,7 @@ pub(crate) struct Logs {
     #[arg(long, value_name = "OFFSET", default_value_t = 0)]
     from: u64,
 
-    /// Print LF for the terminal's CRLF; bytes then no longer count as offsets
+    /// Print LF for a terminal's CRLF; bytes then no longer count as offsets
     #[arg(long)]
     lf: bool,
 
@@ -88,7 +135,8 @@ impl Logs {
             sandwire_session::Client::read
         };
         let mut follower = open(&self.target.client()?, &self.session, Source::Log, self.from);
-        let printed = print(&mut follower, if self.lf { Form::Lines } else { Form::Raw }).await?;
+        let line_end = if self.lf { LineEnd::Lf } else { LineEnd::Unchanged };
+        let printed = print(&mut follower, Form::Together(line_end)).await?;
         Ok(if printed == Printed::Whole { 0 } else { code::FAILED })
     }
 }

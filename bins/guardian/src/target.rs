@@ -4,7 +4,7 @@ use sandwire_cli::{ConnectArgs, duration};
 use sandwire_connect::Address;
 use sandwire_session::Client;
 
-/// Which daemon a client command talks to. The default is the user's own.
+/// Which daemon a client command talks to.
 #[derive(clap::Args)]
 pub(crate) struct Target {
     #[command(flatten)]
@@ -21,14 +21,14 @@ pub(crate) struct Target {
 
 impl Target {
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
-        let mut connect = self.connect.clone();
-        connect.connect.get_or_insert(Address::Local);
-        Ok(Client::new(connect.connector()?).reconnect(self.reconnect).silence(self.silence))
+        let connector = self.connect.clone().connector()?;
+        Ok(Client::new(connector).reconnect(self.reconnect).silence(self.silence))
     }
 
-    /// This process's directory, if the daemon sees the same files.
+    /// This process's directory, if the daemon sees the same files. One that is gone or is not
+    /// UTF-8 gets a name that does not exist, so that nothing runs in another.
     pub(crate) fn shared_directory(&self) -> Option<String> {
-        let is_here = matches!(self.connect.connect, None | Some(Address::Local));
-        std::env::current_dir().ok().filter(|_| is_here)?.into_os_string().into_string().ok()
+        let here = std::env::current_dir().unwrap_or("/(a deleted directory)".into());
+        (self.connect.connect == Some(Address::Local)).then(|| here.to_string_lossy().into())
     }
 }

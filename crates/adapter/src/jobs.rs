@@ -84,7 +84,7 @@ impl Jobs {
         let proof = digest(&[&fence.bead_id, &fence.claim_token], 32);
         let params =
             ClaimParams { name, generation: fence.generation.unsigned_abs(), proof, propose };
-        Ok(self.client.insist::<call::Claim>(&params, Duration::ZERO).await?)
+        Ok(self.client.call_with_retry::<call::Claim>(&params, Duration::ZERO).await?)
     }
 
     async fn resolve(&self, execution: &Execution) -> Result<String, Refusal> {
@@ -151,7 +151,8 @@ impl Jobs {
         let (mut text, mut lines, mut more) = (BytesMut::new(), Lines::new(usize::MAX), true);
         while more {
             match follower.next().await? {
-                Some(Piece::Data(data)) => text.extend_from_slice(&data),
+                Some(Piece::Output(_, data)) => text.extend_from_slice(&data),
+                Some(Piece::Notice(notice)) => tracing::warn!("{notice}"),
                 _ => more = false,
             }
             while let Ok(Some(line)) =
@@ -199,7 +200,7 @@ impl Jobs {
             solitary: true,
             ..params
         };
-        Ok(self.client.insist::<call::Start>(&params, Duration::ZERO).await?)
+        Ok(self.client.call_with_retry::<call::Start>(&params, Duration::ZERO).await?)
     }
 }
 

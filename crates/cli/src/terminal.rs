@@ -38,3 +38,8 @@ pub fn size() -> Option<(u16, u16)> {
         termios::tcgetwinsize(io::stdout()).or_else(|_| termios::tcgetwinsize(io::stdin())).ok()?;
     (size.ws_row > 0 && size.ws_col > 0).then_some((size.ws_row, size.ws_col))
 }
+
+/// Whether stdin is this process's terminal, and another process group is in its foreground.
+pub fn is_in_background() -> bool {
+    termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group != rustix::process::getpgrp())
+}

@@ -105,6 +105,18 @@ impl Command {
         variables.into_iter().fold(self, |command, (name, value)| command.env(name, value))
     }
 
+    /// Leaves a variable out.
+    pub fn env_remove(&mut self, name: impl AsRef<OsStr>) -> &mut Self {
+        self.env.remove(name.as_ref().as_bytes());
+        self
+    }
+
+    /// Leaves out every variable so far.
+    pub fn env_clear(&mut self) -> &mut Self {
+        self.env.clear();
+        self
+    }
+
     /// Says what the child leads.
     pub fn leader(&mut self, leader: Leader) -> &mut Self {
         self.leader = leader;

@@ -43,6 +43,8 @@ pub enum Leader {
     Session,
     /// A session whose controlling terminal is the child's stdout.
     Terminal,
+    /// The foreground process group of this session's terminal, which is the child's stdout.
+    Foreground,
 }
 
 pub(crate) struct Launch<'a> {
@@ -148,6 +150,11 @@ fn become_program(shared: &Shared) -> Result<Infallible, Failure> {
         Leader::Terminal => {
             rustix::process::setsid()?;
             rustix::process::ioctl_tiocsctty(launch.stdio[1])?;
+        }
+        // A background process may do this, because all signals are still blocked.
+        Leader::Foreground => {
+            rustix::process::setpgid(None, None)?;
+            rustix::termios::tcsetpgrp(launch.stdio[1], rustix::process::getpid())?;
         }
     }
     // These change the calling thread alone, which is all of the child.

@@ -1,17 +1,21 @@
 #![doc = include_str!("../README.md")]
 #![cfg(target_os = "linux")]
 
+mod blocking;
 mod child;
 mod command;
 mod launch;
 pub mod pty;
 mod reaper;
+mod removals;
 pub mod tree;
 mod user;
 
+pub use blocking::blocking;
 pub use child::Child;
 pub use command::{Command, DEFAULT_PATH, SpawnError};
 pub use launch::{Leader, raise_descriptor_limit};
 pub use reaper::{adopt_orphans, reap_orphans};
+pub use removals::Removals;
 pub use rustix::process::Signal;
 pub use user::User;

@@ -34,6 +34,18 @@ impl Pty {
     }
 }
 
+/// Makes `slave` the controlling terminal of this process, which must lead a session.
+///
+/// The kernel hangs up a terminal's foreground processes when the session's leader ends. With this
+/// process as the leader, a shell on the terminal can end and leave its children running.
+#[allow(unsafe_code)]
+pub fn make_controlling(slave: impl AsFd) -> io::Result<()> {
+    // Or this process could not set the terminal's modes while a child is in the foreground.
+    // SAFETY: ignoring a signal runs no code of ours.
+    unsafe { libc::signal(libc::SIGTTOU, libc::SIG_IGN) };
+    Ok(rustix::process::ioctl_tiocsctty(slave)?)
+}
+
 /// Resizes the terminal of either end, which signals its foreground job.
 pub fn resize(terminal: impl AsFd, rows: u16, cols: u16) -> io::Result<()> {
     let size = Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 };

@@ -1,12 +1,16 @@
 //! Ending whole families of processes, found through `/proc`.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use procfs::process::Process;
 use rustix::process::{Pid, Signal};
+use tokio::sync::Mutex;
 use tokio::time::Instant;
+
+use crate::blocking;
 
 /// How long processes get to end by themselves, and then to die.
 const GRACE: Duration = Duration::from_secs(1);
@@ -35,13 +39,52 @@ pub struct Member {
     pub started: u64,
 }
 
+/// A point in time, which tells the processes that start after it from those that were there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Moment {
+    /// Since boot.
+    ticks: u64,
+    /// Many processes can start within one tick, and their ids give their order.
+    last_pid: Option<u32>,
+}
+
+impl Moment {
+    /// The present.
+    pub fn now() -> Self {
+        let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+        let uptime = Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32);
+        let ticks = uptime.as_nanos() * u128::from(procfs::ticks_per_second()) / 1_000_000_000;
+        Self { ticks: ticks as u64, last_pid: last_pid() }
+    }
+
+    /// False if certainly no process has started since. It costs far less than a search.
+    pub fn may_have_successors(self) -> bool {
+        self.last_pid.is_none() || self.last_pid != last_pid()
+    }
+
+    /// Whether `member` started after this moment.
+    pub fn precedes(self, member: &Member) -> bool {
+        (self.ticks, self.last_pid) < (member.started, Some(member.pid))
+    }
+}
+
+fn last_pid() -> Option<u32> {
+    let mut text = [0; 128];
+    let len =
+        std::fs::File::open("/proc/loadavg").and_then(|mut file| file.read(&mut text)).ok()?;
+    let last_field = str::from_utf8(&text[..len]).ok()?.split_whitespace().next_back()?;
+    // An emulated kernel always says 0.
+    last_field.parse().ok().filter(|&pid| pid != 0)
+}
+
 impl Member {
-    fn read(pid: i32) -> Option<Self> {
+    /// The process with this id, unless it has ended.
+    pub fn read(pid: u32) -> Option<Self> {
         let stat: procfs::process::Stat =
             procfs::FromRead::from_file(format!("/proc/{pid}/stat")).ok()?;
         // A zombie is dead, unless it is only the first of several threads.
         (!"ZX".contains(stat.state) || stat.num_threads > 1).then_some(Self {
-            pid: pid as u32,
+            pid,
             parent: stat.ppid as u32,
             group: stat.pgrp as u32,
             session: stat.session as u32,
@@ -50,13 +93,19 @@ impl Member {
     }
 
     fn is_running(&self) -> bool {
-        Self::read(self.pid as i32).is_some_and(|now| now.started == self.started)
+        Self::read(self.pid).is_some_and(|now| now.started == self.started)
     }
 
-    fn signal(&self, signal: Signal) {
-        if let Some(pid) = Pid::from_raw(self.pid as i32) {
-            _ = rustix::process::kill_process(pid, signal);
-        }
+    /// Signals it.
+    pub fn signal(&self, signal: Signal) {
+        signal_process(self.pid, signal);
+    }
+}
+
+/// Signals one process, if it still exists.
+pub fn signal_process(pid: u32, signal: Signal) {
+    if let Some(pid) = Pid::from_raw(pid as i32) {
+        _ = rustix::process::kill_process(pid, signal);
     }
 }
 
@@ -70,22 +119,23 @@ pub fn signal_group(group: u32, signal: Signal) {
 /// Every process, as of some moment from now on. Reading them all is slow, so callers that ask at
 /// the same time, as when a host drops a thousand connections, share one reading.
 async fn table() -> Arc<[Member]> {
-    static LATEST: Mutex<Option<(std::time::Instant, Arc<[Member]>)>> = Mutex::new(None);
-    let asked = std::time::Instant::now();
-    tokio::task::yield_now().await;
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
-    latest.take_if(|(read, _)| *read < asked);
-    let read = || {
-        let (began, entries) =
-            (std::time::Instant::now(), std::fs::read_dir("/proc").into_iter().flatten().flatten());
-        (
-            began,
-            entries
-                .filter_map(|entry| Member::read(entry.file_name().to_str()?.parse().ok()?))
-                .collect(),
-        )
-    };
-    latest.get_or_insert_with(read).1.clone()
+    static LATEST: Mutex<Option<(Instant, Arc<[Member]>)>> = Mutex::const_new(None);
+    let asked = Instant::now();
+    let mut latest = LATEST.lock().await;
+    if let Some((began, members)) = &*latest
+        && *began > asked
+    {
+        return members.clone();
+    }
+    let began = Instant::now();
+    let members = blocking(read_table).await;
+    *latest = Some((began, members.clone()));
+    members
+}
+
+fn read_table() -> Arc<[Member]> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Member::read(entry.file_name().to_str()?.parse().ok()?)).collect()
 }
 
 /// This process's descendants, if the kernel lists children (`CONFIG_PROC_CHILDREN`).
@@ -96,15 +146,19 @@ fn descendants() -> Option<Arc<[Member]>> {
     };
     let (mut waiting, mut found) = (children(std::process::id())?, Vec::new());
     while let Some(pid) = waiting.pop() {
-        found.extend(Member::read(pid as i32));
+        found.extend(Member::read(pid));
         waiting.extend(children(pid).unwrap_or_default());
     }
     Some(found.into())
 }
 
 /// The processes that `is_root` picks, and all that descend from them.
-async fn find(scope: Scope, is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
-    let all = match (scope == Scope::Descendants).then(descendants).flatten() {
+pub async fn find(scope: Scope, is_root: impl Fn(&Member) -> bool) -> Vec<Member> {
+    let listed = match scope {
+        Scope::Descendants => blocking(descendants).await,
+        Scope::Machine => None,
+    };
+    let all = match listed {
         Some(descendants) => descendants,
         None => table().await,
     };

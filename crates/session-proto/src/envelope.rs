@@ -84,6 +84,11 @@ impl Response {
         parse_object(body)
     }
 
+    /// Whether the request has failed.
+    pub fn is_error(&self) -> bool {
+        self.error.is_some()
+    }
+
     /// What the server answered to a request for `C`. The outer error means that it made no sense.
     pub fn outcome<C: Call>(&self) -> serde_json::Result<Result<C::Result, RpcError>> {
         match (&self.error, &self.result) {
@@ -157,6 +162,8 @@ impl Code {
     pub const BUSY: Self = Self(-32050);
     /// sandwire's: a job was not started, because the mode or its key forbids it.
     pub const REFUSED: Self = Self(-32051);
+    /// sandwire's: the guardian lives but does not answer. It may still carry the request out.
+    pub const STALLED: Self = Self(-32052);
 
     /// An error of this kind.
     pub fn because(self, reason: impl Display) -> RpcError {

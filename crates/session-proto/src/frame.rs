@@ -1,4 +1,5 @@
-//! Four bytes of big-endian length, and that many bytes of JSON.
+//! Four bytes of big-endian length, and that many bytes of JSON or of a
+//! [`Packet`](crate::follow::Packet).
 
 use std::io;
 
@@ -12,7 +13,7 @@ use crate::{Response, call};
 /// The longest body, in either direction.
 pub const MAX_BYTES: u32 = 8 << 20;
 
-const FRAMING: Prefixed = Prefixed::new(MAX_BYTES);
+pub(crate) const FRAMING: Prefixed = Prefixed::new(MAX_BYTES);
 
 /// Why a frame cannot be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +27,9 @@ pub enum Error {
     /// Its body is no envelope.
     #[error("bad envelope: {0}")]
     Envelope(#[from] serde_json::Error),
+    /// It came within a stream, and is no packet.
+    #[error("a frame of a stream is no packet")]
+    NoPacket,
     /// The transport failed.
     #[error(transparent)]
     Io(#[from] io::Error),

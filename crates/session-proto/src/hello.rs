@@ -163,6 +163,9 @@ pub enum Capability {
     /// sandwire's: the methods of [`stream`](crate::stream).
     #[strum(serialize = "sandwire.streams")]
     Streams,
+    /// sandwire's: the methods of [`follow`](crate::follow).
+    #[strum(serialize = "sandwire.pipes")]
+    Pipes,
 }
 
 /// Two ends cannot work together.

@@ -3,6 +3,7 @@
 
 pub mod action;
 mod envelope;
+pub mod follow;
 pub mod frame;
 mod hello;
 mod method;

@@ -96,9 +96,22 @@ methods! {
     Claim = "sandwire.claim": crate::stream::ClaimParams => crate::stream::Claim;
     /// sandwire's: ends a job.
     Stop = "sandwire.stop": crate::stream::StopParams => crate::stream::Job;
+    /// sandwire's: starts a job or picks a source, and turns the connection into a stream of packets.
+    Follow = "sandwire.follow": crate::follow::FollowParams => crate::follow::Following;
+    /// sandwire's: does to one job what Ctrl-C does. False if it has ended.
+    InterruptJob = "sandwire.interrupt": crate::stream::StopParams => bool;
+    /// sandwire's, control only: sets the environment of the sessions that this connection creates.
+    Environment = "sandwire.environment": crate::follow::Environment => bool;
+    /// sandwire's, control only: lists the sessions, also those whose guardians are stalled or dead.
+    Survey = "sandwire.survey": crate::NoParams => crate::follow::Survey;
 }
 
 impl Method {
+    /// Whether this is one of sandwire's own methods.
+    pub fn is_sandwires(self) -> bool {
+        matches!(self.capability(), Some(Capability::Streams | Capability::Pipes))
+    }
+
     /// The capability that promises this method, if not every peer has it.
     pub fn capability(self) -> Option<Capability> {
         match self {
@@ -107,6 +120,9 @@ impl Method {
             Self::CancelAction => Some(Capability::CancellableActionReservations),
             Self::Start | Self::Read | Self::Input | Self::View | Self::Stop | Self::Claim => {
                 Some(Capability::Streams)
+            }
+            Self::Follow | Self::InterruptJob | Self::Environment | Self::Survey => {
+                Some(Capability::Pipes)
             }
             _ => None,
         }

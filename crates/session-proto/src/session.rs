@@ -96,7 +96,7 @@ pub struct Configured {
 }
 
 /// A description of a session. Its times are from 1.3.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionInfo {
     /// Its name.
     pub thread_id: String,

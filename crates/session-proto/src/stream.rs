@@ -27,13 +27,14 @@ pub struct StartParams {
     /// Its record is on disk before it starts, so that the key holds through a power cut too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub durable: bool,
-    /// The shell changes to this directory first, and stays there.
+    /// The shell changes to this directory first, and stays there. `~` is the user's home, and a
+    /// relative path begins at `workspace_root`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
     /// The shell exports these first, and keeps them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: BTreeMap<String, String>,
-    /// It is ended after this long.
+    /// It is ended this long after the request, and never begins later than that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_ms: Option<u64>,
     /// Where a new session begins, if not in the user's home.
@@ -96,7 +97,10 @@ pub enum End {
     TimedOut,
     /// It was stopped, or its session was killed or reset.
     Stopped,
-    /// Its guardian died first, or its shell did not start. It may have run in part.
+    /// It could not have its directory, its variables or a shell, so none of it ran. Its output
+    /// says why.
+    NotStarted,
+    /// Its guardian died first. It may have run in part.
     #[serde(other)]
     Lost,
 }
@@ -107,7 +111,7 @@ impl End {
         match self {
             Self::Exited { code } => u8::try_from(code).unwrap_or(u8::MAX),
             Self::TimedOut => 124,
-            Self::Lost => 125,
+            Self::NotStarted | Self::Lost => 125,
             // As for SIGTERM.
             Self::Stopped => 143,
         }
@@ -156,7 +160,7 @@ pub struct Chunk {
     /// How many bytes before `data` are no longer kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gone: u64,
-    /// Raw terminal output.
+    /// Raw output, with stdout and stderr as one.
     #[serde(with = "base64")]
     pub data: Bytes,
     /// Where to read on.
@@ -216,7 +220,8 @@ pub struct View {
     pub offset: u64,
 }
 
-/// The params of `sandwire.stop`. The result comes once the job's processes are gone.
+/// The params of `sandwire.interrupt` and `sandwire.stop`. The result of a stop comes once the job's
+/// processes are gone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StopParams {
     /// The session.

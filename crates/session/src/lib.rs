@@ -8,10 +8,11 @@ mod link;
 pub mod server;
 
 pub use client::{
-    Client, Command, Error, Follower, Keyboard, Output, Piece, connect_local, state_dir,
+    Client, Command, Error, Follower, Keyboard, Output, Piece, Stdin, connect_local, state_dir,
 };
 pub use line_ends::LineEnds;
 pub use sandwire_session_proto as proto;
+pub use sandwire_session_proto::follow::{Channel, Fault, FaultySession, Stdio, Survey};
 pub use sandwire_session_proto::stream::{End, Job, Size, Source, View};
 
 /// 16 random hex digits: an epoch, an id or a key.

@@ -54,7 +54,7 @@ impl Home {
         command.args(arguments).current_dir(&self.dir).env("HOME", self.dir.path());
         command
             .env_remove("XDG_STATE_HOME")
-            .env_remove("SANDWIRE_CONNECT")
+            .env("SANDWIRE_CONNECT", "local")
             .env_remove("SANDWIRE_LOG");
         command.envs(self.env.iter().cloned());
         command

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use sandwire_exec_proto::extension::{Binary, Size};
 use sandwire_exec_proto::{Channel, Exec};
@@ -37,8 +38,12 @@ pub(super) fn launch(Exec { argv, env, options }: Exec) -> Result<Launched, Refu
     let user = user.map_err(|cause| Refusal::start(&name, SpawnError::User(cause)))?;
 
     let mut command = Command::new(&argv);
-    user.as_ref().map(|user| command.user(user));
-    options.cwd.as_ref().map(|cwd| command.cwd(os(cwd)));
+    if let Some(user) = &user {
+        command.user(user);
+    }
+    if let Some(cwd) = &options.cwd {
+        command.cwd(expand_home(Path::new(os(cwd)), user.as_ref()));
+    }
     command.envs(&env).envs(options.env.iter().map(|(name, value)| (os(name), os(value))));
     // Or the user could not open /dev/stdout or its terminal by name.
     let hand_over = |fd: &dyn AsFd| {
@@ -50,6 +55,16 @@ pub(super) fn launch(Exec { argv, env, options }: Exec) -> Result<Launched, Refu
         None => on_pipes(&command, hand_over),
     };
     launched.map_err(|cause| Refusal::start(&name, cause))
+}
+
+/// `~` is the home of the user that the command runs as.
+fn expand_home(path: &Path, user: Option<&User>) -> PathBuf {
+    let home = || user.map(|user| user.home.clone()).or_else(std::env::home_dir);
+    match path.strip_prefix("~") {
+        // The components leave out the slash that joining nothing would add.
+        Ok(rest) => home().map_or(path.into(), |home| home.join(rest).components().collect()),
+        Err(_) => path.into(),
+    }
 }
 
 type HandOver<'a> = Option<&'a dyn Fn(&dyn AsFd)>;

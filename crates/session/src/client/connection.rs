@@ -1,7 +1,6 @@
 use std::io;
 use std::time::Duration;
 
-use futures::FutureExt;
 use sandwire_session_proto::{
     Agreed, Call, Capability, HelloParams, Request, Response, call, frame,
 };
@@ -27,9 +26,13 @@ impl Connection {
         Self { link: Link::new(stream), agreed: None, login, sent: 0, answered: 0 }
     }
 
-    /// A daemon sends nothing unasked, so anything to read is the end.
     pub(super) fn if_alive(mut self) -> Option<Self> {
-        self.link.receive(Duration::MAX).now_or_never().is_none().then_some(self)
+        self.link.is_alive().then_some(self)
+    }
+
+    /// For the stream that a `sandwire.follow` has opened.
+    pub(super) fn link(&mut self) -> &mut Link {
+        &mut self.link
     }
 
     pub(super) fn is_greeted(&self) -> bool {
@@ -37,7 +40,7 @@ impl Connection {
     }
 
     pub(super) fn is_in_step(&self) -> bool {
-        self.is_greeted() && self.sent == self.answered
+        self.is_greeted() && self.sent == self.answered && self.link.outgoing.is_flushed()
     }
 
     pub(super) async fn call<C: Call>(
@@ -48,7 +51,7 @@ impl Connection {
     ) -> Result<C::Result, Error> {
         let needed = C::METHOD.capability();
         // Any other daemon just refuses a method of ours, so those need not wait for the hello.
-        let pipelined = self.agreed.is_none() && needed == Some(Capability::Streams);
+        let pipelined = self.agreed.is_none() && C::METHOD.is_sandwires();
         if self.agreed.is_none() {
             self.queue::<call::Hello>(&HelloParams::default())?;
             if pipelined {
@@ -68,26 +71,26 @@ impl Connection {
 
     fn queue<C: Call>(&mut self, params: &C::Params) -> Result<(), Error> {
         let request = Request::new::<C>(self.sent + 1, params).map_err(frame::Error::from);
-        request.and_then(|request| self.link.queue(&request)).map_err(Error::Unsendable)?;
+        request
+            .and_then(|request| self.link.outgoing.queue(&request))
+            .map_err(Error::Unsendable)?;
         self.sent += 1;
         Ok(())
     }
 
     async fn answer<C: Call>(&mut self, patience: Duration) -> Result<C::Result, Error> {
         // After any other failure to write, reading tells why.
-        if let Err(error) = self.link.flush(patience).await
+        if let Err(error) = self.link.outgoing.flush(patience).await
             && error.kind() == io::ErrorKind::TimedOut
         {
             return Err(Error::Lost(error));
         }
-        let body = match self.link.receive(patience).await {
+        let body = match self.link.incoming.receive(patience).await {
             Ok(Some(body)) => body,
-            Ok(None) => {
-                return Err(Error::Lost(io::Error::other("the far end closed the connection")));
-            }
+            Ok(None) => return Err(Error::closed()),
             Err(frame::Error::Io(error)) => return Err(Error::Lost(error)),
             Err(_) if self.answered == 0 => {
-                let unread = self.link.unread();
+                let unread = self.link.incoming.unread();
                 return Err(Error::NotADaemon(
                     String::from_utf8_lossy(&unread[..unread.len().min(80)]).into(),
                 ));

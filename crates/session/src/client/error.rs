@@ -1,7 +1,8 @@
 use std::io;
 
 use sandwire_session_proto::outcome::ActionError;
-use sandwire_session_proto::{Code, NegotiationError, RpcError, frame};
+use sandwire_session_proto::stream::Job;
+use sandwire_session_proto::{Capability, Code, NegotiationError, RpcError, frame};
 use sandwire_transport::{Printable, carrier, os_reason};
 
 /// Why a call has no result. [`never_started`](Self::never_started) says whether it had an effect.
@@ -23,6 +24,20 @@ pub enum Error {
         "{0} (to upgrade, run `sandwire-remote install` with this address, then `sandwire-guardian shutdown`)"
     )]
     Unsupported(#[from] NegotiationError),
+    /// Pipes were asked for, and the daemon or the session's guardian has none.
+    #[error(
+        "nothing ran, because this daemon has no pipes (to upgrade, run `sandwire-remote install` \
+         with this address, then `sandwire-guardian shutdown`, and use a new session)"
+    )]
+    NoPipes,
+    /// The job takes no more input.
+    #[error("{}, after {taken} bytes of input", Printable(.reason))]
+    Input {
+        /// Why not.
+        reason: String,
+        /// How much of this writer's input it is known to have taken.
+        taken: u64,
+    },
     /// The daemon answered with an error.
     #[error("{}", Printable(.0))]
     Daemon(#[from] RpcError),
@@ -44,7 +59,7 @@ pub enum Error {
     Protocol(frame::Error),
     /// The job has started, and then this went wrong. It may still be running.
     #[error("{cause}; `wait` finds the job again by its id, {}", Printable(.id))]
-    Adrift {
+    JobStillRunning {
         /// The job.
         id: String,
         /// What went wrong.
@@ -66,10 +81,29 @@ impl Error {
             | Self::NoDaemon(_)
             | Self::Unsendable(_)
             | Self::Unsupported(_)
+            | Self::NoPipes
             | Self::Action(_) => true,
             Self::Daemon(error) => {
-                ![Code::RELAY_BROKEN, Code::INTERRUPT_FAILED].contains(&error.code)
+                ![Code::RELAY_BROKEN, Code::INTERRUPT_FAILED, Code::STALLED].contains(&error.code)
             }
+            _ => false,
+        }
+    }
+
+    /// This error, as one that came after `job` had started.
+    pub fn of_job(self, job: &Job) -> Self {
+        Self::JobStillRunning { id: job.id.clone(), cause: Box::new(self) }
+    }
+
+    pub(super) fn closed() -> Self {
+        Self::Lost(io::Error::other("the far end closed the connection"))
+    }
+
+    /// Whether control, or an older guardian behind it, lacks the capability `sandwire.pipes`.
+    pub(super) fn means_no_pipes(&self) -> bool {
+        match self {
+            Self::Unsupported(error) => *error == NegotiationError::Missing(Capability::Pipes),
+            Self::Daemon(error) => error.code == Code::METHOD_NOT_FOUND,
             _ => false,
         }
     }

@@ -2,53 +2,111 @@
 
 use std::time::Duration;
 
-use sandwire_session_proto::stream::{End, Job, Source, StartParams};
-use sandwire_session_proto::{Capability, NegotiationError, call};
+use bytes::Bytes;
+use sandwire_session_proto::follow::{Channel, Extent, Input, Launch, Stdio, Subject, Viewer};
+use sandwire_session_proto::stream::{End, Job, Size, StartParams};
+use tokio::sync::watch;
 
+use super::outbox::Outbox;
 use super::{Client, Error, Follower, Piece};
 use crate::LineEnds;
 
-/// Shell text to run in a session.
+/// The same for every run under one key, so that a repeat gives the job no input twice.
+const STARTER: &str = "starter";
+
+/// Shell text to run in a session. Unless told otherwise it has pipes, and its stdin is empty.
 #[derive(Debug, Clone)]
 pub struct Command {
-    pub(super) params: StartParams,
+    launch: Launch,
+    input: Bytes,
+    after_input: Option<AfterInput>,
+    viewer: Option<Viewer>,
     output_limit: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum AfterInput {
+    End,
+    StayOpen,
 }
 
 /// All that a command printed, and how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Output {
     /// How it ended.
     pub end: End,
-    /// Its stdout and stderr as the terminal mixed them, with `\n` line ends.
-    pub bytes: Vec<u8>,
+    /// Its stdout. For a command on a terminal, both its outputs, with `\n` line ends.
+    pub stdout: Vec<u8>,
+    /// Its stderr.
+    pub stderr: Vec<u8>,
+    /// What its user should know, such as that it has got a new shell.
+    pub notices: Vec<String>,
 }
 
 impl Command {
     /// Any shell text, of any length and any number of lines.
     pub fn new(text: impl Into<String>) -> Self {
+        let job = StartParams { command: text.into(), ..StartParams::default() };
         Self {
-            params: StartParams { command: text.into(), ..StartParams::default() },
+            launch: Launch { job, ..Launch::default() },
+            input: Bytes::new(),
+            after_input: None,
+            viewer: None,
             output_limit: 64 << 20,
         }
     }
 
     /// Runs at most once in its session under this key, whatever crashes. A repeat finds the first run.
     pub fn key(&mut self, key: impl Into<String>) -> &mut Self {
-        (self.params.key, self.params.durable) = (key.into(), true);
+        self.launch.job.key = key.into();
+        self.launch.job.durable = true;
         self
     }
 
-    /// Runs in a new shell, beside whatever else the session runs. That shell begins in the
-    /// session's directory, without its variables.
+    /// Runs in a new shell, beside whatever else the session runs. That shell has the session's
+    /// directory and exported variables. The job's stdin stays open for [`Client::stdin`].
     pub fn background(&mut self) -> &mut Self {
-        self.params.background = true;
+        self.launch.job.background = true;
         self
     }
 
-    /// Has the shell change to `directory` first. It stays there.
+    /// Waits for its turn if the session is busy, where it would be refused.
+    pub fn queue(&mut self) -> &mut Self {
+        self.launch.queue = true;
+        self
+    }
+
+    /// Says whether it has pipes or a terminal.
+    pub fn stdio(&mut self, stdio: Stdio) -> &mut Self {
+        self.launch.stdio = stdio;
+        self
+    }
+
+    /// Gives it a terminal of `size`, whose output you show on a real one. That terminal then
+    /// answers the command's queries.
+    pub fn show_on_terminal(&mut self, size: Option<Size>) -> &mut Self {
+        self.viewer = Some(Viewer { size });
+        self.stdio(Stdio::Terminal)
+    }
+
+    /// Gives it these bytes as its stdin, which then ends unless it is [kept open](Self::open_stdin).
+    pub fn input(&mut self, input: impl Into<Bytes>) -> &mut Self {
+        self.input = input.into();
+        self.after_input.get_or_insert(AfterInput::End);
+        self
+    }
+
+    /// Keeps its stdin open, for [`Follower::stdin`] and [`Client::stdin`].
+    pub fn open_stdin(&mut self) -> &mut Self {
+        self.after_input = Some(AfterInput::StayOpen);
+        self
+    }
+
+    /// Has the shell change to `directory` first, where it stays. `~` is the user's home, and a
+    /// relative path begins at the [workspace](Self::workspace).
     pub fn cwd(&mut self, directory: impl Into<String>) -> &mut Self {
-        self.params.cwd = Some(directory.into());
+        self.launch.job.cwd = Some(directory.into());
         self
     }
 
@@ -57,21 +115,21 @@ impl Command {
         &mut self,
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> &mut Self {
-        self.params
-            .env
-            .extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        self.launch.job.env.extend(variables);
         self
     }
 
-    /// Has the guardian end it after this long, whether or not a client is there.
+    /// Has the guardian end it this long after the start is asked for, whether or not a client is
+    /// there. It never begins later than that.
     pub fn timeout(&mut self, timeout: Duration) -> &mut Self {
-        self.params.timeout_ms = Some(timeout.as_millis().try_into().unwrap_or(u64::MAX));
+        self.launch.job.timeout_ms = Some(timeout.as_millis().try_into().unwrap_or(u64::MAX));
         self
     }
 
     /// Where the session begins if this command creates it. The default is the user's home.
     pub fn workspace(&mut self, directory: impl Into<String>) -> &mut Self {
-        self.params.workspace_root = Some(directory.into());
+        self.launch.job.workspace_root = Some(directory.into());
         self
     }
 
@@ -84,42 +142,82 @@ impl Command {
 
 impl Client {
     /// Starts `command` in `session`, which is created if need be, and returns the job with a
-    /// reader of its output. The job does not depend on that reader.
+    /// reader of its output. The job runs on if that is dropped, but gets no more of its input.
     pub async fn start(&self, session: &str, command: &Command) -> Result<(Job, Follower), Error> {
-        let mut params = StartParams { thread_id: session.into(), ..command.params.clone() };
-        if params.key.is_empty() {
-            params.key = crate::random_name();
+        let mut follower = self.launch(session, command, Extent::All);
+        let job = follower.open().await?;
+        Ok((job, follower))
+    }
+
+    /// A follower that starts `command` when it is opened.
+    fn launch(&self, session: &str, command: &Command, extent: Extent) -> Follower {
+        let mut launch = command.launch.clone();
+        launch.job.thread_id = session.into();
+        if launch.job.key.is_empty() {
+            launch.job.key = crate::random_name();
         }
-        match self.insist::<call::Start>(&params, Duration::ZERO).await {
-            Ok(job) => {
-                let follower = self.follow(session, Source::Job { id: Some(job.id.clone()) }, 0);
-                Ok((job, follower))
-            }
-            Err(Error::Unsupported(NegotiationError::Missing(Capability::Streams))) => {
-                self.start_plainly(params).await
-            }
-            Err(error) => Err(error),
+        let mut follower = self.follower(session, Subject::Start(launch.into()), extent);
+        follower.params.viewer = command.viewer;
+        if let Some(after_input) = command.after_input {
+            let mut outbox = Outbox::default();
+            outbox.push(command.input.clone());
+            outbox.is_ending = after_input == AfterInput::End;
+            follower.params.input = Some(Input { writer: STARTER.into(), ..Input::default() });
+            follower.outbox = Some(watch::Sender::new(outbox));
         }
+        follower
+    }
+
+    /// Starts `command` as [`start`](Self::start) does, but reads none of its output, so that
+    /// nothing holds it back. It returns once the job has taken its [input](Command::input), with
+    /// the job's notices so far.
+    pub async fn spawn(
+        &self,
+        session: &str,
+        command: &Command,
+    ) -> Result<(Job, Vec<String>), Error> {
+        let mut follower = self.launch(session, command, Extent::Nothing);
+        if let Some(outbox) = &follower.outbox {
+            outbox.send_modify(|outbox| outbox.is_leaving = !outbox.is_ending);
+        }
+        let job = follower.open().await?;
+        let mut notices = Vec::new();
+        while let Some(piece) = follower.next().await.map_err(|cause| cause.of_job(&job))? {
+            if let Piece::Notice(notice) = piece {
+                notices.push(notice);
+            }
+        }
+        Ok((job, notices))
     }
 
     /// Runs `command` in `session`, and collects its output.
     pub async fn output(&self, session: &str, command: &Command) -> Result<Output, Error> {
-        let (Job { id, .. }, mut follower) = self.start(session, command).await?;
-        let (mut bytes, mut ends) = (Vec::new(), LineEnds::default());
-        loop {
-            match follower.next().await {
-                Ok(Some(Piece::Data(data))) => bytes.extend(ends.convert(&data)),
-                Ok(Some(Piece::Gone(_) | Piece::Truncated)) => {
-                    return Err(Error::Incomplete { id });
+        let (job, mut follower) = self.start(session, command).await?;
+        let mut output =
+            Output { end: End::Lost, stdout: Vec::new(), stderr: Vec::new(), notices: Vec::new() };
+        let mut line_ends = LineEnds::default();
+        let mut collected = 0;
+        while let Some(piece) = follower.next().await.map_err(|cause| cause.of_job(&job))? {
+            collected += match &piece {
+                Piece::Output(_, data) => data.len(),
+                Piece::Notice(notice) => size_of::<String>() + notice.len(),
+                Piece::Gone(_) | Piece::Truncated => 0,
+            };
+            match piece {
+                _ if collected > command.output_limit => {
+                    return Err(Error::Incomplete { id: job.id });
                 }
-                Ok(None) => break,
-                Err(cause) => return Err(Error::Adrift { id, cause: Box::new(cause) }),
-            }
-            if bytes.len() > command.output_limit {
-                return Err(Error::Incomplete { id });
+                Piece::Gone(_) | Piece::Truncated => return Err(Error::Incomplete { id: job.id }),
+                Piece::Output(Channel::Stdout, data) => output.stdout.extend_from_slice(&data),
+                Piece::Output(Channel::Stderr, data) => output.stderr.extend_from_slice(&data),
+                Piece::Output(Channel::Terminal, data) => {
+                    output.stdout.extend(line_ends.convert(&data));
+                }
+                Piece::Notice(notice) => output.notices.push(notice),
             }
         }
-        bytes.extend(ends.finish());
-        Ok(Output { end: follower.end().unwrap_or(End::Lost), bytes })
+        output.stdout.extend(line_ends.finish());
+        output.end = follower.end().unwrap_or(End::Lost);
+        Ok(output)
     }
 }

@@ -5,13 +5,28 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use bytes::BytesMut;
 use sandwire_connect::Backoff;
-use sandwire_transport::{Stream, os_reason, unix};
+use sandwire_session_proto::follow::Environment;
+use sandwire_session_proto::{Request, call, frame};
+use sandwire_transport::{Stream, os_reason, unix, unless_silent};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 /// How long one start gets to listen, and how many are tried: a daemon that is just ending can
 /// turn a new one away.
 const START_WAIT: Duration = Duration::from_secs(2);
 const STARTS: usize = 5;
+
+const ANSWER_WAIT: Duration = Duration::from_secs(15);
+
+/// No daemon listens, or it is just ending.
+const NOBODY_THERE: [ErrorKind; 5] = [
+    ErrorKind::NotFound,
+    ErrorKind::ConnectionRefused,
+    ErrorKind::ConnectionReset,
+    ErrorKind::BrokenPipe,
+    ErrorKind::UnexpectedEof,
+];
 
 /// Where this user's daemon keeps its socket, `control.sock`, and its files. Unlike the runtime
 /// directory, it outlasts a logout.
@@ -24,15 +39,16 @@ pub fn state_dir() -> io::Result<PathBuf> {
         .join("sandwire"))
 }
 
-/// Connects to this user's daemon. If none listens, `program serve --detach` starts one.
+/// Connects to this user's daemon. If none listens, `program serve --detach` starts one. The
+/// sessions that are created over this connection get this process's environment.
 pub async fn connect_local(program: &str) -> io::Result<Stream> {
     let directory = state_dir()?;
     let socket = directory.join("control.sock");
-    let (mut backoff, mut starts) = (Backoff::new(Duration::ZERO), 0..STARTS);
+    let mut backoff = Backoff::new(Duration::ZERO);
+    let mut starts = 0..STARTS;
     loop {
-        match unix::connect(&socket).await {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {}
+        match async { send_environment(unix::connect(&socket).await?).await }.await {
+            Err(error) if NOBODY_THERE.contains(&error.kind()) => {}
             connected => return connected,
         }
         if !backoff.pause().await {
@@ -44,6 +60,36 @@ pub async fn connect_local(program: &str) -> io::Result<Stream> {
             backoff = Backoff::new(START_WAIT);
         }
     }
+}
+
+/// An older daemon answers with an error, which changes nothing.
+async fn send_environment(mut stream: Stream) -> io::Result<Stream> {
+    let mut variables = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        variables.extend([name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"].concat());
+    }
+    let environment = Environment { variables: variables.into(), umask: umask() };
+    let mut bytes = BytesMut::new();
+    frame::write(&Request::new::<call::Environment>(0, &environment)?, &mut bytes)
+        .map_err(io::Error::other)?;
+    let exchange = async {
+        stream.write_all_buf(&mut bytes).await?;
+        while frame::split(&mut bytes).map_err(io::Error::other)?.is_none() {
+            if stream.read_buf(&mut bytes).await? == 0 {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+        }
+        Ok(())
+    };
+    unless_silent(ANSWER_WAIT, exchange).await?;
+    Ok(stream)
+}
+
+/// The system call would change it for a moment, under the other threads of the host program.
+fn umask() -> Option<u32> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("Umask:"))?;
+    u32::from_str_radix(mask.trim(), 8).ok()
 }
 
 async fn start(program: String) -> io::Result<()> {

@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use sandwire_session_proto::action::Action;
-use sandwire_session_proto::stream::{InputParams, Job, Size, StopParams, View, ViewParams};
+use sandwire_session_proto::follow::Survey;
+use sandwire_session_proto::stream::{
+    InputParams, Job, Size, Source, StopParams, View, ViewParams,
+};
 use sandwire_session_proto::{
     ConfigureParams, NoParams, PruneParams, Pruned, SessionInfo, SessionParams, Snapshot,
     Transition, call,
 };
 
+use super::plain::FOREGROUND;
 use super::{Client, Error};
 
 /// Ending processes takes a few seconds at worst, and so does input that nothing reads.
@@ -18,19 +21,29 @@ const SLOW: Duration = Duration::from_secs(10);
 impl Client {
     /// Every live session, by name.
     pub async fn list(&self) -> Result<Vec<SessionInfo>, Error> {
-        self.insist::<call::List>(&NoParams {}, SLOW).await
+        self.call_with_retry::<call::List>(&NoParams {}, SLOW).await
+    }
+
+    /// Every live session, and those whose guardians are stalled or have died.
+    pub async fn survey(&self) -> Result<Survey, Error> {
+        match self.call_with_retry::<call::Survey>(&NoParams {}, SLOW).await {
+            Err(error) if error.means_no_pipes() => {
+                Ok(Survey { sessions: self.list().await?, faulty: Vec::new() })
+            }
+            survey => survey,
+        }
     }
 
     /// One live session.
     pub async fn info(&self, session: &str) -> Result<SessionInfo, Error> {
-        self.insist::<call::Info>(&SessionParams::new(session), Duration::ZERO).await
+        self.call_with_retry::<call::Info>(&SessionParams::new(session), Duration::ZERO).await
     }
 
     /// Creates the session that `settings` names, unless it exists. Returns the settings that hold.
     pub async fn open(&self, settings: Snapshot) -> Result<Snapshot, Error> {
         let params = ConfigureParams { snapshot: settings, transition: Transition::FirstCall };
         Ok(self
-            .insist::<call::Configure>(&params, Duration::ZERO)
+            .call_with_retry::<call::Configure>(&params, Duration::ZERO)
             .await?
             .snapshot
             .unwrap_or(params.snapshot))
@@ -42,31 +55,14 @@ impl Client {
         self.open(Snapshot::new(info.thread_id, info.cwd)).await
     }
 
-    /// Types `text` into the running command, or into the background job `job`, and then presses
-    /// Enter if `submit`. It fails if no command runs.
-    pub async fn send(
-        &self,
-        session: &str,
-        job: Option<&str>,
-        text: &str,
-        submit: bool,
-    ) -> Result<(), Error> {
-        let (send_text, submit) =
-            if text.is_empty() && submit { ("\r", false) } else { (text, submit) };
-        let action = Action::SendText {
-            send_text: send_text.into(),
-            bg_command_id: job.map(Into::into),
-            submit,
-        };
-        self.act(self.snapshot(session).await?, action, "sandwire-send", Duration::ZERO)
-            .await
-            .map(drop)
-    }
-
-    /// The main terminal's screen, after giving it a new `size`.
+    /// The main terminal's screen, after giving it a new `size`. That lasts while somebody follows
+    /// the terminal.
     pub async fn view(&self, session: &str, size: Option<Size>) -> Result<View, Error> {
-        self.insist::<call::View>(&ViewParams { thread_id: session.into(), size }, Duration::ZERO)
-            .await
+        self.call_with_retry::<call::View>(
+            &ViewParams { thread_id: session.into(), size },
+            Duration::ZERO,
+        )
+        .await
     }
 
     /// A keyboard for the main terminal.
@@ -85,10 +81,37 @@ impl Client {
         self.call::<call::Interrupt>(&SessionParams::new(session), SLOW).await
     }
 
+    /// Does to one job what Ctrl-C does, and does not wait for its end. Returns false if it has ended.
+    pub async fn interrupt_job(&self, session: &str, job: &str) -> Result<bool, Error> {
+        let params = StopParams { thread_id: session.into(), id: job.into() };
+        match self.call::<call::InterruptJob>(&params, SLOW).await {
+            // An older daemon can only interrupt whatever has the main shell.
+            Err(error) if error.means_no_pipes() => {
+                let is_background =
+                    self.info(session).await?.background_command_ids.contains(&params.id);
+                if is_background || (job != FOREGROUND && self.has_ended(session, job).await) {
+                    return Ok(false);
+                }
+                self.interrupt(session).await
+            }
+            interrupted => interrupted,
+        }
+    }
+
+    /// False if that cannot be found out.
+    pub(super) async fn has_ended(&self, session: &str, job: &str) -> bool {
+        let mut follower = self.read(session, Source::Job { id: Some(job.into()) }, u64::MAX);
+        while let Ok(Some(_)) = follower.next().await {}
+        follower.end().is_some()
+    }
+
     /// Ends one job, by force if need be.
     pub async fn stop(&self, session: &str, job: &str) -> Result<Job, Error> {
-        self.insist::<call::Stop>(&StopParams { thread_id: session.into(), id: job.into() }, SLOW)
-            .await
+        self.call_with_retry::<call::Stop>(
+            &StopParams { thread_id: session.into(), id: job.into() },
+            SLOW,
+        )
+        .await
     }
 
     /// Ends a session and its processes, and keeps its log and records. Returns false if there was
@@ -128,6 +151,6 @@ impl Keyboard {
     /// Types `bytes`.
     pub async fn press(&mut self, bytes: impl Into<Bytes>) -> Result<(), Error> {
         (self.params.sequence, self.params.data) = (self.params.sequence + 1, bytes.into());
-        self.client.insist::<call::Input>(&self.params, SLOW).await.map(drop)
+        self.client.call_with_retry::<call::Input>(&self.params, SLOW).await.map(drop)
     }
 }

@@ -6,13 +6,18 @@ mod follower;
 mod job;
 mod local;
 mod manage;
+mod outbox;
 mod plain;
+mod polling;
+mod retry;
+mod stdin;
+mod transfer;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use sandwire_connect::{Address, Backoff, Connector, FarEnd};
-use sandwire_session_proto::{Call, Code};
+use sandwire_connect::{Address, Connector, FarEnd};
+use sandwire_session_proto::Call;
 
 use self::connection::Connection;
 pub use self::error::Error;
@@ -20,12 +25,14 @@ pub use self::follower::{Follower, Piece};
 pub use self::job::{Command, Output};
 pub use self::local::{connect_local, state_dir};
 pub use self::manage::Keyboard;
+use self::retry::Retry;
+pub use self::stdin::Stdin;
 
 const FAR_END: FarEnd =
     FarEnd { program: "sandwire-guardian", arguments: &["serve", "--listen", "stdio"] };
 
-/// A link that has never worked gets this many tries, so that a wrong address fails soon.
-const FIRST_CONTACT_ATTEMPTS: u32 = 10;
+/// A guardian holds a job back for a slow reader only while it hears from that reader.
+const LONGEST_KEEPALIVE: Duration = Duration::from_secs(5);
 
 /// More than a few calls at once are rare, so no more connections are kept.
 const IDLE_CONNECTIONS: usize = 4;
@@ -74,64 +81,50 @@ impl Client {
         params: &C::Params,
         busy: Duration,
     ) -> Result<C::Result, Error> {
-        let idle = std::iter::from_fn(|| self.shared().idle.pop()).find_map(Connection::if_alive);
-        let mut connection = match idle {
-            Some(connection) => connection,
-            None => self.connect().await?,
-        };
+        let mut connection = self.connection().await?;
         let outcome = connection.call::<C>(params, self.silence, busy).await;
-        let mut shared = self.shared();
-        shared.has_connected |= connection.is_greeted();
-        match &outcome {
-            // The others went the same way.
-            Err(Error::Lost(_)) => shared.idle.clear(),
-            Ok(_) | Err(Error::Daemon(_) | Error::Unsupported(_))
-                if connection.is_in_step() && shared.idle.len() < IDLE_CONNECTIONS =>
-            {
-                shared.idle.push(connection);
-            }
-            _ => {}
-        }
+        self.release(connection, outcome.as_ref().err());
         outcome
     }
 
     /// Like [`call`](Self::call), for a request that does no harm twice: it is sent again, over a
     /// new connection, until it is answered or the time to reconnect is up.
-    pub async fn insist<C: Call>(
+    pub async fn call_with_retry<C: Call>(
         &self,
         params: &C::Params,
         busy: Duration,
     ) -> Result<C::Result, Error> {
-        let (mut backoff, mut attempts, mut may_have_arrived) = (None, 0, false);
+        let mut retry = Retry::default();
         loop {
-            let error = match self.call::<C>(params, busy).await {
+            match self.call::<C>(params, busy).await {
                 Ok(result) => return Ok(result),
-                Err(error) => error,
-            };
-            attempts += 1;
-            let has_connected = self.shared().has_connected;
-            let may_pass = match &error {
-                Error::Daemon(error) => {
-                    [Code::RELAY_BROKEN, Code::RETIRING].contains(&error.code) && attempts < 50
-                }
-                Error::Lost(_) => {
-                    has_connected || (attempts < FIRST_CONTACT_ATTEMPTS && !error.is_explained())
-                }
-                Error::Connect(_) | Error::NoDaemon(_) => has_connected || may_have_arrived,
-                _ => false,
-            };
-            may_have_arrived |= matches!(error, Error::Lost(_));
-            if !may_pass
-                || !backoff.get_or_insert_with(|| Backoff::new(self.reconnect)).pause().await
-            {
-                return Err(match error {
-                    Error::Connect(_) | Error::NoDaemon(_) if may_have_arrived => {
-                        Error::Lost(std::io::Error::other(error))
-                    }
-                    error => error,
-                });
+                Err(error) => retry.pause(self, error).await?,
             }
-            tracing::info!("trying again: {error}");
+        }
+    }
+
+    /// An idle one, or else a new one.
+    async fn connection(&self) -> Result<Connection, Error> {
+        let idle = std::iter::from_fn(|| self.shared().idle.pop()).find_map(Connection::if_alive);
+        match idle {
+            Some(connection) => Ok(connection),
+            None => self.connect().await,
+        }
+    }
+
+    /// Keeps `connection` for the next call, if it is still of use after `error`.
+    fn release(&self, connection: Connection, error: Option<&Error>) {
+        let mut shared = self.shared();
+        shared.has_connected |= connection.is_greeted();
+        match error {
+            // The others went the same way.
+            Some(Error::Lost(_)) => shared.idle.clear(),
+            None | Some(Error::Daemon(_) | Error::Unsupported(_))
+                if connection.is_in_step() && shared.idle.len() < IDLE_CONNECTIONS =>
+            {
+                shared.idle.push(connection);
+            }
+            _ => {}
         }
     }
 
@@ -153,9 +146,9 @@ impl Client {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// How long the daemon may hold a read, so that silence always means a lost link.
-    fn poll(&self) -> Duration {
-        self.silence / 3
+    /// How long either end may say nothing, so that silence always means a lost link.
+    fn keepalive(&self) -> Duration {
+        LONGEST_KEEPALIVE.min(self.silence / 3)
     }
 }
 

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use sandwire_session_proto::action::{Action, ActionParams};
 use sandwire_session_proto::outcome::{ActionResult, ProcessStatus};
-use sandwire_session_proto::stream::{Chunk, End, Job, Source, StartParams};
+use sandwire_session_proto::stream::{Chunk, End, Job, ReadParams, Source, StartParams};
 use sandwire_session_proto::{
     Capability, JournalParams, NegotiationError, SessionParams, Snapshot, call,
 };
 
-use super::{Client, Error, Follower};
+use super::{Client, Error};
 
 /// Its journal cannot be waited for.
 const JOURNAL_POLL: Duration = Duration::from_millis(200);
 
 /// Stands for the foreground command, which has no id there.
-const FOREGROUND: &str = "foreground";
+pub(super) const FOREGROUND: &str = "foreground";
 
 #[derive(Debug, Clone)]
 pub(super) struct Plain {
@@ -24,32 +24,6 @@ pub(super) struct Plain {
 }
 
 impl Client {
-    pub(super) async fn start_plainly(
-        &self,
-        params: StartParams,
-    ) -> Result<(Job, Follower), Error> {
-        if params.durable
-            || params.timeout_ms.is_some()
-            || params.cwd.is_some()
-            || !params.env.is_empty()
-        {
-            return Err(NegotiationError::Missing(Capability::Streams).into());
-        }
-        let (session, plain) = (&params.thread_id, Plain { consumer: crate::random_name() });
-        let snapshot = Snapshot::new(session, params.workspace_root.as_deref().unwrap_or("/"));
-        let action = Action::Command {
-            command: params.command,
-            is_background: params.background,
-            allow_multi: true,
-        };
-        let chunk = as_chunk(self.act(snapshot, action, &plain.consumer, self.poll()).await?);
-        let job = chunk.job.clone().expect("an action's chunk has its job");
-        let mut follower = self.follow(session, Source::Log, 0);
-        follower.plain = Some(plain);
-        follower.take(chunk);
-        Ok((job, follower))
-    }
-
     /// Runs an action once. It is sent again only to the same guardian, which knows its key.
     pub(super) async fn act(
         &self,
@@ -60,32 +34,60 @@ impl Client {
     ) -> Result<ActionResult, Error> {
         snapshot.chat_id = sandwire_session_proto::ThreadId::new(&snapshot.chat_id)?.to_string();
         let guardian = self
-            .insist::<call::Negotiate>(&SessionParams::new(&snapshot.chat_id), Duration::ZERO)
+            .call_with_retry::<call::Negotiate>(
+                &SessionParams::new(&snapshot.chat_id),
+                Duration::ZERO,
+            )
             .await?;
         let mut params = ActionParams::new(snapshot, action, crate::random_name());
         params.command.wait_for_seconds = Some(wait.as_secs_f32());
         params.consumer_id = consumer.into();
         params.options.compact_output = true;
         params.options.expected_guardian_epoch = Some(guardian.daemon_epoch);
-        let mut result = self.insist::<call::RunAction>(&params, wait).await?;
+        let mut result = self.call_with_retry::<call::RunAction>(&params, wait).await?;
         result.error.take().map_or(Ok(result), |error| Err(error.into()))
     }
 }
 
-impl Follower {
-    pub(super) async fn fetch_plainly(&mut self) -> Result<Chunk, Error> {
-        let consumer = self
-            .plain
-            .get_or_insert_with(|| Plain { consumer: crate::random_name() })
-            .consumer
-            .clone();
-        let (client, session) = (&self.client, &self.params.thread_id);
-        match &self.params.source {
+impl Plain {
+    pub(super) fn new() -> Self {
+        Self { consumer: crate::random_name() }
+    }
+
+    /// Returns the job, and its first output.
+    pub(super) async fn start(
+        &self,
+        client: &Client,
+        params: &StartParams,
+    ) -> Result<(Job, Chunk), Error> {
+        if params.durable
+            || params.timeout_ms.is_some()
+            || params.cwd.is_some()
+            || !params.env.is_empty()
+        {
+            return Err(NegotiationError::Missing(Capability::Streams).into());
+        }
+        let workspace = params.workspace_root.as_deref().unwrap_or("/");
+        let snapshot = Snapshot::new(&params.thread_id, workspace);
+        let action = Action::Command {
+            command: params.command.clone(),
+            is_background: params.background,
+            allow_multi: true,
+        };
+        let chunk =
+            as_chunk(client.act(snapshot, action, &self.consumer, client.keepalive()).await?);
+        Ok((chunk.job.clone().expect("an action's chunk has its job"), chunk))
+    }
+
+    pub(super) async fn fetch(&self, client: &Client, read: &ReadParams) -> Result<Chunk, Error> {
+        let consumer = self.consumer.clone();
+        let session = &read.thread_id;
+        match &read.source {
             Source::Job { id } => {
                 let action = Action::status_check(id.clone().filter(|id| id != FOREGROUND));
                 Ok(as_chunk(
                     client
-                        .act(client.snapshot(session).await?, action, &consumer, client.poll())
+                        .act(client.snapshot(session).await?, action, &consumer, client.keepalive())
                         .await?,
                 ))
             }
@@ -93,10 +95,10 @@ impl Follower {
                 let params = JournalParams { thread_id: session.clone(), consumer_id: consumer };
                 let journal = client.call::<call::ReadOutput>(&params, Duration::ZERO).await?;
                 let caught_up = journal.output.is_empty();
-                if caught_up && self.params.wait_ms > 0 {
+                if caught_up && read.wait_ms > 0 {
                     tokio::time::sleep(JOURNAL_POLL).await;
                 }
-                let closed = caught_up && self.params.wait_ms == 0;
+                let closed = caught_up && read.wait_ms == 0;
                 Ok(Chunk {
                     gone: journal.gap.into(),
                     data: journal.output.into(),

@@ -1,27 +1,34 @@
 //! The two daemons, and the files that they share.
 
 mod control;
+mod delivery;
 mod guardian;
+mod reading;
 mod rpc;
 mod store;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use sandwire_process::{Removals, Signal};
 use sandwire_session_proto::{Build, Capability, Hello, Role};
 use sandwire_transport::{ListenError, os_reason};
 use serde::{Deserialize, Serialize};
+use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::control::{Control, serve as serve_control};
 pub use self::guardian::serve as serve_guardian;
+
+/// Holds the session's name in each of its shells.
+const SESSION_VARIABLE: &str = "SANDWIRE_SESSION";
 
 /// How much output and history stays on disk.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Limits {
     /// The most output of one session.
     pub session_bytes: u64,
-    /// The most output of all sessions together.
+    /// The most that all sessions together keep on disk.
     pub total_bytes: u64,
     /// For how long output and the records of ended jobs are kept.
     pub retention: Duration,
@@ -64,6 +71,7 @@ fn hello(role: Role, own: &[Capability], reported_build: Option<String>) -> Hell
         MultiConsumerCursors,
         Idempotency,
         Streams,
+        Pipes,
     ];
     let build = Build {
         package_version: VERSION.into(),
@@ -74,6 +82,23 @@ fn hello(role: Role, own: &[Capability], reported_build: Option<String>) -> Hell
     let hello =
         Hello::new(role, &[&common, own].concat(), crate::random_name(), std::process::id());
     Hello { build: Some(build), ..hello }
+}
+
+/// Resolves once `is_gone` holds, which is checked whenever an entry of `directory` is removed.
+fn removal(directory: &Path, is_gone: impl Fn() -> bool) -> io::Result<impl Future<Output = ()>> {
+    /// For what gives no sign there, such as a move of the whole state directory.
+    const RECHECK: Duration = Duration::from_secs(5 * 60);
+    let mut removals = Removals::watch(directory)?;
+    Ok(async move {
+        while !is_gone() {
+            _ = tokio::time::timeout(RECHECK, removals.next()).await;
+        }
+    })
+}
+
+/// Has a write past the limit on file size fail, where it would have ended this process.
+fn survive_file_size_limit() -> io::Result<()> {
+    signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop)
 }
 
 fn unix_ms() -> u64 {

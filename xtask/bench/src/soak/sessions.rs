@@ -60,7 +60,7 @@ async fn rounds(client: &Client, rounds: std::ops::Range<usize>, tally: &mut Tal
         };
         let mut ended = futures::stream::iter(0..SESSIONS).map(one).buffer_unordered(32);
         while let Some((output, expected)) = ended.next().await {
-            tally.compare(&output?.bytes, expected.as_bytes());
+            tally.compare(&output?.stdout, expected.as_bytes());
         }
     }
     Ok(())

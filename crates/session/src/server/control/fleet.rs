@@ -1,95 +1,46 @@
-//! Finding, starting and asking guardians. Their sockets are the only list of them.
+//! Finding and starting guardians. Their sockets are the only list of them.
 
+use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
-use bytes::BytesMut;
 use futures::StreamExt;
-use sandwire_process::{Command, Leader};
-use sandwire_session_proto::{
-    Call, Code, HelloParams, NoParams, Request, Response, RpcError, SessionInfo, ThreadId, call,
-    frame,
-};
-use sandwire_transport::unix;
+use sandwire_process::{Command, Leader, blocking};
+use sandwire_session_proto::follow::Environment;
+use sandwire_session_proto::{Code, HelloParams, NoParams, RpcError, SessionInfo, ThreadId, call};
+use sandwire_transport::{os_reason, unix};
 
 use super::Daemon;
-use crate::link::Link;
+use super::guardian::{Guardian, unavailable};
 use crate::server::guardian::Assignment;
-use crate::server::rpc::FOREVER;
+use crate::server::store::private;
 
-/// A guardian answers a question at once, or it is stuck.
-const ANSWER_WAIT: Duration = Duration::from_secs(2);
-
-/// Enough to hide stuck guardians behind each other, and few enough to spare descriptors.
+/// Enough to hide stalled guardians behind each other, and few enough to spare descriptors.
 const ASKED_AT_ONCE: usize = 64;
 
-pub(super) struct Guardian(Link);
-
-impl Guardian {
-    /// `None` if no guardian is behind `socket`.
-    pub(super) async fn connect(socket: &Path) -> Result<Option<Self>, RpcError> {
-        match unix::connect(socket).await {
-            Ok(stream) => Ok(Some(Self(Link::new(stream)))),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) =>
-            {
-                Ok(None)
-            }
-            Err(error) => Err(unavailable(error)),
-        }
-    }
-
-    /// Sends a client's request on, and waits however long it takes.
-    pub(super) async fn relay(&mut self, body: &[u8]) -> Result<BytesMut, RpcError> {
-        frame::write_body(body, self.0.queued()).map_err(broken)?;
-        self.exchange(FOREVER).await
-    }
-
-    pub(super) async fn ask<C: Call>(&mut self, params: &C::Params) -> Result<C::Result, RpcError> {
-        self.ask_within::<C>(params, ANSWER_WAIT).await
-    }
-
-    pub(super) async fn ask_within<C: Call>(
-        &mut self,
-        params: &C::Params,
-        patience: Duration,
-    ) -> Result<C::Result, RpcError> {
-        self.0.queue(&Request::new::<C>(1, params).map_err(broken)?).map_err(broken)?;
-        Response::parse(&self.exchange(patience).await?)
-            .map_err(broken)?
-            .outcome::<C>()
-            .map_err(broken)?
-    }
-
-    async fn exchange(&mut self, patience: Duration) -> Result<BytesMut, RpcError> {
-        self.0.flush(patience).await.map_err(broken)?;
-        let ended = || frame::Error::Io(ErrorKind::UnexpectedEof.into());
-        self.0.receive(patience).await.and_then(|body| body.ok_or_else(ended)).map_err(broken)
-    }
-}
-
-fn broken(cause: impl std::fmt::Display) -> RpcError {
-    Code::RELAY_BROKEN.because(format!("the session's guardian did not answer: {cause}"))
-}
-
-fn unavailable(cause: impl std::fmt::Display) -> RpcError {
-    Code::GUARDIAN_UNAVAILABLE
-        .because(format!("cannot reach or start the session's guardian: {cause}"))
-}
+/// A longer log of earlier guardians is emptied.
+const GUARDIAN_LOG_BYTES: u64 = 64 << 10;
 
 /// What a look at every guardian has found.
 #[derive(Default)]
 pub(super) struct Census {
     /// Sorted by name.
     pub(super) sessions: Vec<SessionInfo>,
+    /// The sockets of guardians that have died.
     pub(super) dead: Vec<PathBuf>,
-    pub(super) unreachable: u64,
+    /// The sockets of guardians that do not answer.
+    pub(super) stalled: Vec<PathBuf>,
 }
 
 impl Daemon {
+    pub(super) async fn sockets(&self) -> io::Result<Vec<PathBuf>> {
+        let store = self.store.clone();
+        blocking(move || store.sockets()).await
+    }
+
     pub(super) async fn census(&self) -> io::Result<Census> {
         let look = async |socket: PathBuf| {
             let seen = async {
@@ -100,7 +51,7 @@ impl Daemon {
             (seen.await, socket)
         };
         let mut looks =
-            futures::stream::iter(self.store.sockets()?).map(look).buffer_unordered(ASKED_AT_ONCE);
+            futures::stream::iter(self.sockets().await?).map(look).buffer_unordered(ASKED_AT_ONCE);
         let mut census = Census::default();
         while let Some((seen, socket)) = looks.next().await {
             match seen {
@@ -109,7 +60,9 @@ impl Daemon {
                     census.sessions.extend(sessions.into_iter().map(with_runtime));
                 }
                 Ok(None) => census.dead.push(socket),
-                Err(_) => census.unreachable += 1,
+                // It has ended meanwhile.
+                Err(error) if error.code == Code::RELAY_BROKEN => {}
+                Err(_) => census.stalled.push(socket),
             }
         }
         census.sessions.sort_by(|a, b| a.thread_id.cmp(&b.thread_id));
@@ -120,41 +73,58 @@ impl Daemon {
         Guardian::connect(&self.store.socket(session)).await
     }
 
-    pub(super) async fn find_or_start(&self, session: &ThreadId) -> Result<Guardian, RpcError> {
-        if let Some(guardian) = self.find(session).await? {
-            return Ok(guardian);
-        }
+    /// A new guardian gets `environment`, or else this process's own.
+    pub(super) async fn find_or_start(
+        &self,
+        session: &ThreadId,
+        environment: Option<&Environment>,
+    ) -> Result<Guardian, RpcError> {
         let _admission = self.admission.lock().await;
         if let Some(guardian) = self.find(session).await? {
             return Ok(guardian);
         }
-        if self.store.sockets().map_err(unavailable)?.len() >= self.settings.max_sessions {
+        if self.sockets().await.map_err(unavailable)?.len() >= self.settings.max_sessions {
             self.make_room().await?;
         }
-        self.start(session).map_err(unavailable)?;
+        self.start(session, environment).map_err(|error| unavailable(os_reason(&error)))?;
         self.find(session).await?.ok_or_else(|| unavailable("it ended at once"))
     }
 
     /// The guardian inherits its socket, so it can be dialled before it runs.
-    fn start(&self, session: &ThreadId) -> Result<(), Box<dyn std::error::Error>> {
-        self.store.session(session).exists()?;
-        let socket = unix::listen(&self.store.socket(session))?;
+    fn start(&self, session: &ThreadId, environment: Option<&Environment>) -> io::Result<()> {
+        let dir = self.store.session(session);
+        dir.create(session)?;
+        let log = private().create(true).open(dir.guardian_log())?;
+        if log.metadata()?.len() > GUARDIAN_LOG_BYTES {
+            log.set_len(0)?;
+        }
         let assignment = Assignment {
             session: session.to_string(),
             store: self.store.clone(),
             limits: self.settings.limits,
+            has_own_environment: environment.is_some(),
+            umask: environment.and_then(|environment| environment.umask),
         };
-        let argv = self
-            .settings
-            .guardian_argv
-            .iter()
-            .cloned()
-            .chain([serde_json::to_string(&assignment)?.into()]);
-        let null = File::options().write(true).open("/dev/null")?;
-        // This very program, even if an upgrade has replaced its file.
+        let mut argv = self.settings.guardian_argv.clone();
+        argv.push(serde_json::to_string(&assignment)?.into());
         let mut command = Command::new(argv);
+        if let Some(environment) = environment {
+            command.env_clear().envs(variables(environment));
+        }
+        // This very program, even if an upgrade has replaced its file.
         command.program("/proc/self/exe").leader(Leader::Session).cwd("/");
-        command.spawn([socket.as_fd(), null.as_fd(), null.as_fd()])?.detach();
+
+        let socket = unix::listen(&self.store.socket(session))?;
+        let null = File::options().write(true).open("/dev/null")?;
+        let guardian = command.spawn([socket.as_fd(), null.as_fd(), log.as_fd()]);
+        guardian.map_err(io::Error::other)?.detach();
         Ok(())
     }
+}
+
+fn variables(environment: &Environment) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+    environment.variables.split(|&byte| byte == 0).filter_map(|entry| {
+        let equals = memchr::memchr(b'=', entry)?;
+        Some((OsStr::from_bytes(&entry[..equals]), OsStr::from_bytes(&entry[equals + 1..])))
+    })
 }

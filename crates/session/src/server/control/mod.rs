@@ -1,6 +1,9 @@
 //! Control: the daemon that clients connect to. It holds nothing that its death would lose.
 
+mod ended;
+mod faults;
 mod fleet;
+mod guardian;
 mod pruning;
 mod routing;
 
@@ -16,7 +19,7 @@ use sandwire_transport::{ListenAddress, Listener};
 use tokio::sync::{Mutex, Notify};
 use tokio::task::LocalSet;
 
-use super::store::{Store, create_private_dir, private};
+use super::store::{Store, create_private_dir, is_gone, private};
 use super::{Error, Limits, rpc};
 
 /// Not `planned_control_restart`, which lets a foreign client put its own daemon in our place.
@@ -63,8 +66,10 @@ struct Daemon {
     shutdown: Notify,
 }
 
-/// Serves until `stop` resolves or a client asks for a shutdown. Sessions live on.
+/// Serves until `stop` resolves, a client asks for a shutdown, or its socket or state directory is
+/// removed. Sessions live on. It handles `SIGIO` and `SIGXFSZ`.
 pub async fn serve(settings: Control, stop: impl Future<Output = ()>) -> Result<(), Error> {
+    super::survive_file_size_limit()?;
     let store = Store::create(&settings.state_dir)
         .map_err(|error| Error::File(settings.state_dir.clone(), error))?;
     let _lock = lock(&settings.socket).await?;
@@ -80,11 +85,14 @@ pub async fn serve(settings: Control, stop: impl Future<Output = ()>) -> Result<
         admission: Mutex::new(()),
         shutdown: Notify::new(),
     });
+    let is_out_of_reach = || !daemon.store.exists() || is_gone(&daemon.settings.socket);
+    let removed = super::removal(daemon.store.root(), is_out_of_reach)?;
     let served = async {
         tokio::select! {
             () = rpc::accept(listener, daemon.clone()) => {}
             () = daemon.tend() => {}
             () = daemon.shutdown.notified() => {}
+            () = removed => tracing::warn!("ending, because the socket or the state is gone"),
             () = stop => {}
         }
         tokio::time::sleep(rpc::PARTING).await;
@@ -100,8 +108,8 @@ async fn lock(socket: &Path) -> Result<File, Error> {
     let path = socket.with_added_extension("lock");
     let opened = create_private_dir(path.parent().unwrap_or(&path))
         .and_then(|()| private().create(true).open(&path));
-    let (file, mut backoff) =
-        (opened.map_err(|error| Error::File(path, error))?, Backoff::new(PATIENCE));
+    let file = opened.map_err(|error| Error::File(path, error))?;
+    let mut backoff = Backoff::new(PATIENCE);
     while file.try_lock().is_err() {
         if !backoff.pause().await {
             return Err(Error::AlreadyRunning(socket.into()));

@@ -3,19 +3,20 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sandwire_process::blocking;
 use sandwire_session_proto::{
     Code, PruneParams, Pruned, RpcError, SessionInfo, SessionParams, ThreadId, call,
 };
 
 use super::Daemon;
-use super::fleet::Guardian;
+use super::guardian::Guardian;
 use crate::server::unix_ms;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
 
 /// Processes get a second to end, and another to die.
-const KILL_WAIT: Duration = Duration::from_secs(10);
+pub(super) const KILL_WAIT: Duration = Duration::from_secs(10);
 
 impl Daemon {
     pub(super) async fn tend(&self) {
@@ -56,20 +57,21 @@ impl Daemon {
     }
 
     pub(super) async fn sweep(&self) -> Result<(), RpcError> {
-        let (store, limits) = (self.store.clone(), self.settings.limits);
+        let store = self.store.clone();
+        let limits = self.settings.limits;
         let sweep = move || {
             store.expire(limits.retention).and_then(|()| store.shrink_to(limits.total_bytes))
         };
-        tokio::task::spawn_blocking(sweep).await.map_err(failed)?.map_err(failed)
+        blocking(sweep).await.map_err(failed)
     }
 
     pub(super) async fn prune(&self, params: PruneParams) -> Result<Pruned, RpcError> {
         let census = self.census().await.map_err(failed)?;
-        let mut pruned =
-            Pruned { unreachable_guardian_count: census.unreachable, ..Pruned::default() };
+        let unreachable_guardian_count = census.stalled.len() as u64;
+        let mut pruned = Pruned { unreachable_guardian_count, ..Pruned::default() };
         pruned.stale_socket_count = {
             let _admission = self.admission.lock().await;
-            remove_stale(census.dead).await
+            self.remove_stale(census.dead).await
         };
         for session in census.sessions {
             let ttl =
@@ -90,11 +92,11 @@ impl Daemon {
     /// Frees a place under the quota. The caller holds the admission lock.
     pub(super) async fn make_room(&self) -> Result<(), RpcError> {
         let mut census = self.census().await.map_err(failed)?;
-        remove_stale(census.dead).await;
+        self.remove_stale(census.dead).await;
         census.sessions.retain(|session| !session.ever_ran_command);
         census.sessions.sort_by_key(idle_for);
         let quota = self.settings.max_sessions;
-        while self.store.sockets().map_err(failed)?.len() >= quota {
+        while self.sockets().await.map_err(failed)?.len() >= quota {
             let Some(longest_idle) = census.sessions.pop() else {
                 let advice = format!(
                     "all {quota} sessions are in use: kill or prune one, or raise --max-sessions"
@@ -118,19 +120,21 @@ impl Daemon {
         };
         retired.await.unwrap_or(false)
     }
-}
 
-/// The caller holds the admission lock, so no guardian can take a socket's place meanwhile.
-async fn remove_stale(sockets: Vec<PathBuf>) -> u64 {
-    let mut removed = 0;
-    for socket in sockets {
-        if matches!(Guardian::connect(&socket).await, Ok(None))
-            && std::fs::remove_file(socket).is_ok()
-        {
-            removed += 1;
+    /// The caller holds the admission lock, so no guardian can take a socket's place meanwhile. A
+    /// socket stays for as long as it is what lists a session's orphans.
+    async fn remove_stale(&self, sockets: Vec<PathBuf>) -> u64 {
+        let mut removed = 0;
+        for socket in sockets {
+            if matches!(Guardian::connect(&socket).await, Ok(None))
+                && !self.has_orphans(&socket).await
+                && std::fs::remove_file(socket).is_ok()
+            {
+                removed += 1;
+            }
         }
+        removed
     }
-    removed
 }
 
 fn idle_for(session: &SessionInfo) -> Duration {

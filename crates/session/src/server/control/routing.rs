@@ -1,47 +1,63 @@
 //! Who answers a request: control itself, the session's guardian, or the session's files.
 
-use std::rc::Rc;
-
-use sandwire_session_proto::stream::{Chunk, ReadParams, Source};
+use sandwire_process::blocking;
+use sandwire_session_proto::follow::Environment;
 use sandwire_session_proto::{
-    Code, HelloParams, Method, Request, RpcError, ShuttingDown, ThreadId, Token, call,
+    Code, HelloParams, Method, Request, Response, RpcError, ShuttingDown, ThreadId, Token, call,
+    frame,
 };
 use serde::Deserialize;
 
-use super::Daemon;
-use crate::server::rpc::{Reply, Service, typed};
-use crate::server::store::{Log, Record, SessionDir, job_id};
+use super::guardian::Guardian;
+use super::{Daemon, ended};
+use crate::server::rpc::{Exchange, Reply, Service, internal, reply, typed};
+
+#[derive(Default)]
+pub(super) struct Conversation {
+    /// For the sessions that this client creates.
+    environment: Option<Environment>,
+    /// The guardian of the last request, which the next one is likely to be for too.
+    last: Option<(ThreadId, Guardian)>,
+}
 
 impl Service for Daemon {
+    type Conversation = Conversation;
+
     async fn answer(
-        self: &Rc<Self>,
-        method: Method,
-        request: &Request,
-        body: &[u8],
+        &self,
+        conversation: &mut Conversation,
+        exchange: Exchange<'_>,
     ) -> Result<Reply, RpcError> {
-        match method {
-            Method::Hello => typed::<call::Hello>(request, async |_| Ok(self.hello.clone())).await,
+        let request = exchange.request;
+        let unlisted = |error| Code::LIST_FAILED.because(error);
+        match exchange.method {
+            Method::Hello => Ok(reply::<call::Hello>(request, &self.hello)),
+            Method::Environment => {
+                conversation.environment = Some(request.params::<call::Environment>()?);
+                Ok(reply::<call::Environment>(request, &true))
+            }
             Method::Shutdown => {
                 self.shutdown.notify_one();
-                typed::<call::Shutdown>(request, async |_| Ok(ShuttingDown { shutting_down: true }))
-                    .await
+                Ok(reply::<call::Shutdown>(request, &ShuttingDown { shutting_down: true }))
             }
             Method::List => {
-                let census =
-                    self.census().await.map_err(|error| Code::LIST_FAILED.because(error))?;
-                typed::<call::List>(request, async |_| Ok(census.sessions)).await
+                Ok(reply::<call::List>(request, &self.census().await.map_err(unlisted)?.sessions))
             }
+            Method::Survey => {
+                Ok(reply::<call::Survey>(request, &self.survey().await.map_err(unlisted)?))
+            }
+            Method::Kill => typed::<call::Kill>(request, async |it| self.kill(it).await).await,
             Method::Claim => {
-                typed::<call::Claim>(request, async |params| self.store.claim(params)).await
+                let store = self.store.clone();
+                typed::<call::Claim>(request, async |it| blocking(move || store.claim(it)).await)
+                    .await
             }
             Method::Prune => {
-                let prune = async |params| {
-                    let pruned = self.prune(params).await?;
-                    self.sweep().await.map(|()| pruned)
-                };
-                typed::<call::Prune>(request, prune).await
+                let pruned = self.prune(request.params::<call::Prune>()?).await?;
+                self.sweep().await?;
+                Ok(reply::<call::Prune>(request, &pruned))
             }
-            _ => self.route(method, request, body).await,
+            _ => self.route(conversation, exchange).await,
         }
     }
 }
@@ -80,28 +96,33 @@ impl Route {
     }
 }
 
+pub(super) fn other_epoch() -> RpcError {
+    Code::INVALID_PARAMS.because("the request is for another guardian epoch")
+}
+
 impl Daemon {
     async fn route(
         &self,
-        method: Method,
-        request: &Request,
-        body: &[u8],
+        conversation: &mut Conversation,
+        mut exchange: Exchange<'_>,
     ) -> Result<Reply, RpcError> {
-        let route = Route::of(method, request)?;
-        let session = ThreadId::new(
-            &route.thread_id.ok_or_else(|| Code::INVALID_PARAMS.because("no thread_id"))?,
-        )?;
+        let route = Route::of(exchange.method, exchange.request)?;
+        let name = route.thread_id.ok_or_else(|| Code::INVALID_PARAMS.because("no thread_id"))?;
+        let session = ThreadId::new(&name)?;
+        let dir = self.store.session(&session);
         let in_token = route.expected_execution.map(|token| token.guardian_epoch);
         let expected: Vec<_> = route.expected_guardian_epoch.into_iter().chain(in_token).collect();
-        let other_epoch =
-            || Code::INVALID_PARAMS.because("the request is for another guardian epoch");
 
-        let mut guardian = match self.find(&session).await? {
+        let found = match conversation.take_guardian(&session) {
+            Some(guardian) => Some(guardian),
+            None => self.find(&session).await?,
+        };
+        let mut guardian = match found {
             Some(guardian) => guardian,
             None if !expected.is_empty() => return Err(other_epoch()),
-            None => match self.without_guardian(method, request, &session).await? {
+            None => match ended::answer(&dir, &mut exchange).await? {
                 Some(reply) => return Ok(reply),
-                None => self.find_or_start(&session).await?,
+                None => self.find_or_start(&session, conversation.environment.as_ref()).await?,
             },
         };
         if !expected.is_empty() {
@@ -110,76 +131,35 @@ impl Daemon {
                 return Err(other_epoch());
             }
         }
-        match guardian.relay(body).await {
-            Ok(response) => Ok(Reply::Relayed(response)),
+        let response = match guardian.relay(exchange.body, &self.store.socket(&session)).await {
+            Ok(response) => response,
             // The guardian has ended meanwhile. An action is never tried on another one.
             Err(broken) if self.find(&session).await?.is_none() => {
-                self.without_guardian(method, request, &session).await?.ok_or(broken)
+                return ended::answer(&dir, &mut exchange).await?.ok_or(broken);
             }
-            Err(broken) => Err(broken),
-        }
-    }
-
-    /// `None` means that the request is one that starts a guardian.
-    async fn without_guardian(
-        &self,
-        method: Method,
-        request: &Request,
-        session: &ThreadId,
-    ) -> Result<Option<Reply>, RpcError> {
-        let dir = self.store.session(session);
-        if method == Method::Start {
-            let params = request.params::<call::Start>()?;
-            // Its end needs no new guardian to tell.
-            if let Some(record) = dir
-                .read_record(Some(&job_id(&params.key)))
-                .map_err(internal)?
-                .filter(|_| params.solitary)
-            {
-                return typed::<call::Start>(request, async |_| Ok(record.abandoned().job))
-                    .await
-                    .map(Some);
-            }
-        }
-        let reply = match method {
-            // Bad params must not use up the quota.
-            Method::Negotiate | Method::Configure | Method::RunAction | Method::Start => {
-                return method.canonical_request(request).map(|_| None);
-            }
-            Method::Kill => typed::<call::Kill>(request, async |_| Ok(false)).await,
-            Method::Read => read_stored(&dir, request.params::<call::Read>()?).map(Reply::Output),
-            Method::Stop => {
-                typed::<call::Stop>(request, async |params| {
-                    Ok(stored_record(&dir, Some(&params.id))?.job)
-                })
-                .await
-            }
-            _ => Err(RpcError::session_not_found()),
+            Err(broken) => return Err(broken),
         };
-        reply.map(Some)
+        let reply = if exchange.method == Method::Follow && is_success(&response) {
+            frame::write_body(&response, exchange.link.outgoing.queued()).map_err(internal)?;
+            if guardian.relay_stream(exchange.link).await.is_err() {
+                return Ok(Reply::Broken);
+            }
+            Reply::Streamed
+        } else {
+            Reply::Relayed(response)
+        };
+        conversation.last = Some((session, guardian));
+        Ok(reply)
     }
 }
 
-fn read_stored(dir: &SessionDir, params: ReadParams) -> Result<Chunk, RpcError> {
-    if !dir.exists().map_err(internal)? {
-        return Err(RpcError::session_not_found());
+impl Conversation {
+    fn take_guardian(&mut self, session: &ThreadId) -> Option<Guardian> {
+        let (last, mut guardian) = self.last.take()?;
+        (last == *session && guardian.is_alive()).then_some(guardian)
     }
-    let log = Log::open(dir).map_err(internal)?;
-    let chunk = match &params.source {
-        Source::Job { id } => log.read_job(&stored_record(dir, id.as_deref())?, params.offset),
-        Source::Reports { id } => {
-            Ok(dir.read_reports(stored_record(dir, Some(id))?, params.offset))
-        }
-        source => log.read(params.offset, *source == Source::Terminal),
-    };
-    Ok(Chunk { closed: true, ..chunk.map_err(internal)? })
 }
 
-fn stored_record(dir: &SessionDir, id: Option<&str>) -> Result<Record, RpcError> {
-    let record = dir.read_record(id).map_err(internal)?;
-    record.map(Record::abandoned).ok_or_else(|| Code::NOT_FOUND.because("job not found"))
-}
-
-fn internal(cause: std::io::Error) -> RpcError {
-    Code::INTERNAL.because(format!("cannot read the session's files: {cause}"))
+fn is_success(response: &[u8]) -> bool {
+    Response::parse(response).is_ok_and(|response| !response.is_error())
 }

@@ -9,7 +9,9 @@ use sandwire_session_proto::stream::{Claim, ClaimParams};
 use sandwire_session_proto::{Code, RpcError, ThreadId};
 use serde::{Deserialize, Serialize};
 
-use super::{Record, Store, VERSION, digest, entries, private};
+use super::{Record, Store, digest, entries, private};
+
+const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct Line {

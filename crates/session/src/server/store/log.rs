@@ -1,293 +1,266 @@
 //! A session's output: one sequence of bytes, cut into segments so that the oldest can go.
 //!
-//! The terminals of a session write to it in turn. Each segment's index has an entry for every
-//! change of writer, which lets a reader pick one job's bytes and count exactly those that are gone.
+//! The jobs of a session write to it in turn. Each segment's index has an entry for every change of
+//! writer, which lets a reader pick one job's bytes and count exactly those that are gone.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use sandwire_session_proto::stream::Chunk;
-use serde::{Deserialize, Serialize};
+use bytes::Bytes;
 
-use super::{Record, SessionDir, entries, private};
-
-/// At the default quota, the segments that are being written add up to the default total.
-const SEGMENT_BYTES: u64 = 4 << 20;
+use super::segment::{Run, data_path, index_path, read_index, remove_segment, segments};
+use super::{SessionDir, private};
 
 /// Bounds an index when writers alternate byte by byte.
-const RUNS_PER_SEGMENT: usize = 2048;
+const RUNS_PER_SEGMENT: usize = 4096;
 
-/// The most that one read returns.
-const CHUNK_BYTES: u64 = 256 << 10;
+/// What the disk does not take is kept in memory, up to this much, so that a command that looks
+/// for the cause of a full disk still has output.
+const UNSTORED_BYTES: u64 = 2 << 20;
+const UNSTORED_SEGMENT_BYTES: usize = 128 << 10;
 
-/// Whose bytes these are: odd for a background job, even for a job of the main terminal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Owner(u64);
-
-impl Owner {
-    /// The main terminal between commands.
-    pub(crate) const IDLE: Self = Self(0);
-
-    pub(crate) fn new(background: bool) -> Self {
-        Self((crate::random() | 2) & !1 | u64::from(background))
-    }
-
-    pub(crate) fn is_main(self) -> bool {
-        self.0 & 1 == 0
-    }
-}
-
-/// An entry of an index, stored as three little-endian numbers.
+/// How large a log and its segments may grow.
 #[derive(Debug, Clone, Copy)]
-struct Run {
-    /// Where it begins in the log.
-    start: u64,
-    owner: Owner,
-    /// Where it begins in its owner's output.
-    own_start: u64,
-}
-
-struct Writing {
-    data: File,
-    index: File,
-    runs: Vec<Run>,
+pub(crate) struct LogLimits {
+    pub(crate) log_bytes: u64,
+    pub(crate) segment_bytes: u64,
 }
 
 pub(crate) struct Log {
     dir: PathBuf,
-    segments: VecDeque<Range<u64>>,
+    segments: VecDeque<Segment>,
     end: u64,
-    /// The last segment, if this process writes it.
-    writing: Option<Writing>,
+    /// The session has ended, and this process adds nothing more.
+    pub(crate) closed: bool,
 }
 
-/// The segments in `dir`, oldest first.
-pub(super) fn segments(dir: &Path) -> io::Result<Vec<Range<u64>>> {
-    let segment = |path: PathBuf| {
-        let start: u64 = path.file_name()?.to_str()?.strip_suffix(".out")?.parse().ok()?;
-        Some(start..start + path.metadata().ok()?.len())
-    };
-    let mut segments: Vec<_> = entries(dir)?.into_iter().filter_map(segment).collect();
-    segments.sort_by_key(|segment| segment.start);
-    Ok(segments)
+struct Segment {
+    range: Range<u64>,
+    body: Body,
 }
 
-pub(super) fn data_path(dir: &Path, start: u64) -> PathBuf {
-    dir.join(format!("{start:020}.out"))
+enum Body {
+    Stored,
+    Writing { data: File, index: File, runs: Vec<Run> },
+    Unstored { data: Vec<u8>, runs: Vec<Run> },
 }
 
-fn index_path(dir: &Path, start: u64) -> PathBuf {
-    data_path(dir, start).with_extension("idx")
-}
-
-pub(super) fn remove_segment(dir: &Path, start: u64) {
-    _ = fs::remove_file(data_path(dir, start));
-    _ = fs::remove_file(index_path(dir, start));
+/// What one read has found.
+pub(crate) struct Window {
+    /// The part of the log that it has looked at. What lies between the offset that was asked for
+    /// and its start is gone.
+    pub(crate) range: Range<u64>,
+    /// The wanted runs, each cut to that part.
+    pub(crate) runs: Vec<(Run, Bytes)>,
 }
 
 impl Log {
     pub(crate) fn open(session: &SessionDir) -> io::Result<Self> {
-        let segments = VecDeque::from(segments(&session.log())?);
-        let end = segments.back().map_or(0, |last| last.end);
-        Ok(Self { dir: session.log(), segments, end, writing: None })
+        let dir = session.log();
+        let ranges = segments(&dir)?;
+        let end = ranges.last().map_or(0, |last| last.end);
+        let filled = ranges.into_iter().filter(|range| !range.is_empty());
+        let segments = filled.map(|range| Segment { range, body: Body::Stored }).collect();
+        Ok(Self { dir, segments, end, closed: false })
     }
 
     pub(crate) fn end(&self) -> u64 {
         self.end
     }
 
-    /// Adds `bytes`, which begin at `own_start` of their owner's output, and drops what is over
-    /// `limit`. Returns whether a segment was filled. Bytes that cannot be stored become a gap.
-    pub(crate) fn append(
-        &mut self,
-        owner: Owner,
-        own_start: u64,
-        bytes: &[u8],
-        limit: u64,
-    ) -> bool {
-        if let Err(error) = self.store(Run { start: self.end, owner, own_start }, bytes) {
-            if self.writing.take().is_some() {
-                tracing::warn!("cannot store output in {}: {error}", self.dir.display());
+    /// How much of what comes next will be kept.
+    pub(crate) fn capacity(&self, limits: LogLimits) -> u64 {
+        match self.segments.back() {
+            Some(Segment { body: Body::Unstored { .. }, .. }) => {
+                UNSTORED_BYTES.min(limits.log_bytes)
             }
-            // The name of the next segment keeps the gap's size.
-            if let Some(empty) = self.segments.pop_back_if(|last| last.is_empty()) {
-                remove_segment(&self.dir, empty.start);
-            }
+            _ => limits.log_bytes,
         }
-        self.end += bytes.len() as u64;
-        let full =
-            self.writing.as_ref().zip(self.segments.back()).is_some_and(|(writing, last)| {
-                last.end - last.start >= SEGMENT_BYTES.min(limit / 8)
-                    || writing.runs.len() >= RUNS_PER_SEGMENT
-            });
-        if full {
-            self.writing = None;
+    }
+
+    /// Adds `bytes` as `run`, whose `start` must be the log's end, and drops what is over the limit.
+    pub(crate) fn append(&mut self, mut run: Run, mut bytes: &[u8], limits: LogLimits) {
+        while !bytes.is_empty() {
+            let room = self.room_in_segment(limits.segment_bytes);
+            let (piece, rest) = bytes.split_at(bytes.len().min(room));
+            if let Err(error) = self.store(run, piece) {
+                self.keep_in_memory(run, piece, &error);
+            }
+            self.end += piece.len() as u64;
+            run.start = self.end;
+            run.own_start += piece.len() as u64;
+            bytes = rest;
         }
         while self.segments.len() > 1
-            && let Some(oldest) =
-                self.segments.pop_front_if(|oldest| self.end - oldest.start > limit)
+            && let Some(oldest) = self
+                .segments
+                .pop_front_if(|oldest| self.end - oldest.range.start > limits.log_bytes)
         {
-            remove_segment(&self.dir, oldest.start);
+            remove_segment(&self.dir, oldest.range.start);
         }
-        full
+    }
+
+    /// Closes the segment that is being written if it is full.
+    fn room_in_segment(&mut self, segment_bytes: u64) -> usize {
+        let most_runs = RUNS_PER_SEGMENT.min(segment_bytes as usize / Run::BYTES);
+        if let Some(last) = self.segments.back_mut()
+            && let Body::Writing { runs, .. } = &last.body
+        {
+            let room = segment_bytes.saturating_sub(last.range.end - last.range.start);
+            if room > 0 && runs.len() < most_runs {
+                return room as usize;
+            }
+            last.body = Body::Stored;
+        }
+        segment_bytes as usize
     }
 
     fn store(&mut self, run: Run, bytes: &[u8]) -> io::Result<()> {
-        let writing = match &mut self.writing {
-            Some(writing) => writing,
-            None => {
-                if self.segments.back().is_none_or(|last| last.start != run.start) {
-                    self.segments.push_back(run.start..run.start);
-                }
-                let data = private().create(true).open(data_path(&self.dir, run.start))?;
-                let index = private().create(true).open(index_path(&self.dir, run.start))?;
-                index.set_len(0)?;
-                self.writing.insert(Writing { data, index, runs: Vec::new() })
+        if let Some(last) = self.segments.back_mut()
+            && let Body::Writing { data, index, runs } = &mut last.body
+        {
+            if !runs.last().is_some_and(|last| continues(last, &run)) {
+                index.write_all(&run.encode())?;
+                runs.push(run);
             }
-        };
-        if writing.runs.last().is_none_or(|last| last.owner != run.owner) {
-            writing.index.write_all(
-                [run.start, run.owner.0, run.own_start].map(u64::to_le_bytes).as_flattened(),
-            )?;
-            writing.runs.push(run);
+            data.write_all(bytes)?;
+            last.range.end += bytes.len() as u64;
+            return Ok(());
         }
-        writing.data.write_all(bytes)?;
-        self.segments.back_mut().expect("the segment being written").end += bytes.len() as u64;
+        let mut data = private().create(true).read(true).open(data_path(&self.dir, run.start))?;
+        let mut index = private().create(true).open(index_path(&self.dir, run.start))?;
+        index.set_len(0)?;
+        index.write_all(&run.encode())?;
+        data.write_all(bytes)?;
+        self.segments.push_back(Segment {
+            range: run.start..run.start + bytes.len() as u64,
+            body: Body::Writing { data, index, runs: vec![run] },
+        });
         Ok(())
     }
 
-    /// The next bytes from `offset` of the log, of all terminals or of the main one alone.
-    pub(crate) fn read(&self, offset: u64, main_only: bool) -> io::Result<Chunk> {
-        let offset = offset.min(self.end);
-        let chunk = Chunk { next_offset: self.end, end_offset: self.end, ..Chunk::default() };
-        for segment in
-            self.segments.iter().filter(|segment| segment.end > offset.max(segment.start))
-        {
-            let Some(file) = self.open_segment(segment)? else { continue };
-            let from = offset.max(segment.start);
-            let wanted = from..segment.end.min(from + CHUNK_BYTES);
-            let mut data = Vec::new();
-            if main_only {
-                for (_, place) in self.runs(segment)?.iter().filter(|(run, _)| run.owner.is_main())
-                {
-                    copy(
-                        &file,
-                        segment,
-                        place.start.max(wanted.start)..place.end.min(wanted.end),
-                        &mut data,
-                    )?;
-                }
-            } else {
-                copy(&file, segment, wanted.clone(), &mut data)?;
+    fn keep_in_memory(&mut self, run: Run, bytes: &[u8], cause: &io::Error) {
+        let end = run.start + bytes.len() as u64;
+        // An empty file needs no room, and its name tells later readers how much is missing.
+        remove_segment(&self.dir, run.start);
+        _ = private().create(true).open(data_path(&self.dir, end));
+
+        match self.segments.back_mut() {
+            Some(Segment { range, body: Body::Unstored { data, runs } })
+                if data.len() < UNSTORED_SEGMENT_BYTES && runs.len() < RUNS_PER_SEGMENT =>
+            {
+                data.extend_from_slice(bytes);
+                runs.push(run);
+                range.end = end;
+                return;
             }
-            return Ok(Chunk {
-                gone: from - offset,
-                data: data.into(),
-                next_offset: wanted.end,
-                ..chunk
-            });
+            Some(Segment { body: Body::Unstored { .. }, .. }) => {}
+            last => {
+                tracing::warn!("cannot store output in {}: {cause}", self.dir.display());
+                if let Some(last) = last {
+                    last.body = Body::Stored;
+                }
+            }
         }
-        Ok(Chunk { gone: self.end - offset, ..chunk })
+        let body = Body::Unstored { data: bytes.into(), runs: vec![run] };
+        self.segments.push_back(Segment { range: run.start..end, body });
+        self.segments.retain(|segment| {
+            let is_old = end - segment.range.end >= UNSTORED_BYTES;
+            !(is_old && matches!(segment.body, Body::Unstored { .. }))
+        });
     }
 
-    /// The next bytes from `offset` of one job's output.
-    pub(crate) fn read_job(&self, record: &Record, offset: u64) -> io::Result<Chunk> {
-        let (mut end, mut found) = (record.bytes, None);
-        // From the newest, where a reader that keeps up finds its place at once.
-        for segment in
-            self.segments.iter().rev().take_while(|_| record.bytes.is_none_or(|end| offset < end))
-        {
-            let mut runs = self.runs(segment)?;
-            runs.retain(|(run, _)| run.owner == record.owner);
-            let own_end =
-                |(run, place): &(Run, Range<u64>)| run.own_start + (place.end - place.start);
-            end = end.or(runs.last().map(own_end));
-            let reaches_back = runs.first().is_some_and(|(run, _)| run.own_start <= offset);
-            runs.retain(|run| own_end(run) > offset);
-            if !runs.is_empty()
-                && let Some(file) = self.open_segment(segment)?
-            {
-                found = Some((file, segment, runs));
-            }
-            if reaches_back {
-                break;
+    /// Looks at the log from `offset`, within one segment and for up to `most` bytes from the first
+    /// that is wanted. `wanted` says from which of its own offsets a run is wanted, if at all.
+    pub(crate) fn read(
+        &self,
+        offset: u64,
+        most: usize,
+        wanted: impl Fn(&Run) -> Option<u64>,
+    ) -> io::Result<Window> {
+        for segment in self.segments.iter().filter(|segment| segment.range.end > offset) {
+            if let Some(window) = self.read_segment(segment, offset, most, &wanted)? {
+                return Ok(window);
             }
         }
-        let (end, job) = (end.unwrap_or(0), Some(record.job.clone()));
-        let chunk = Chunk {
-            next_offset: end,
-            end_offset: end,
-            closed: record.job.end.is_some(),
-            job,
-            ..Chunk::default()
-        };
-        let Some((file, segment, runs)) = found else {
-            return Ok(Chunk { gone: end.saturating_sub(offset), ..chunk });
-        };
-        let (from, mut data) = (offset.max(runs[0].0.own_start), Vec::new());
-        for (run, place) in runs {
-            let start = place.start + from.saturating_sub(run.own_start);
-            copy(
-                &file,
-                segment,
-                start..place.end.min(start + CHUNK_BYTES - data.len() as u64),
-                &mut data,
-            )?;
-        }
-        Ok(Chunk {
-            gone: from - offset,
-            next_offset: from + data.len() as u64,
-            data: data.into(),
-            ..chunk
-        })
+        Ok(Window { range: self.end..self.end, runs: Vec::new() })
     }
 
     /// `None` if a sweep has taken it.
-    fn open_segment(&self, segment: &Range<u64>) -> io::Result<Option<File>> {
-        match File::open(data_path(&self.dir, segment.start)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            opened => opened.map(Some),
+    fn read_segment(
+        &self,
+        segment: &Segment,
+        offset: u64,
+        most: usize,
+        wanted: impl Fn(&Run) -> Option<u64>,
+    ) -> io::Result<Option<Window>> {
+        let runs = match &segment.body {
+            Body::Stored => Cow::Owned(read_index(&self.dir, segment.range.start)?),
+            Body::Writing { runs, .. } | Body::Unstored { runs, .. } => Cow::Borrowed(&runs[..]),
+        };
+        if runs.is_empty() {
+            return Ok(None);
         }
+        let mut range = offset.max(segment.range.start)..segment.range.end;
+        let mut parts: Vec<(Run, u64)> = Vec::new();
+        let first = runs.partition_point(|run| run.start <= range.start).saturating_sub(1);
+        for (place, run) in runs.iter().enumerate().skip(first) {
+            // After a power cut, an index may reach further than its data.
+            let end = runs.get(place + 1).map_or(range.end, |next| next.start.min(range.end));
+            let Some(own_offset) = wanted(run) else { continue };
+            let unwanted = own_offset.saturating_sub(run.own_start);
+            let done = parts.last().map_or(range.start, |&(_, end)| end);
+            let start = run.start.saturating_add(unwanted).max(done);
+            if start >= end {
+                continue;
+            }
+            if parts.is_empty() {
+                range.end = range.end.min(start.saturating_add(most as u64));
+            }
+            let own_start = run.own_start.saturating_add(start - run.start);
+            parts.push((Run { start, own_start, ..*run }, end.min(range.end)));
+        }
+
+        let (Some((first, _)), Some(&(_, end))) = (parts.first(), parts.last()) else {
+            return Ok(Some(Window { range, runs: Vec::new() }));
+        };
+        let base = first.start;
+        let Some(bytes) = self.copy(segment, base..end)? else { return Ok(None) };
+        let with_bytes = |(run, end): (Run, u64)| {
+            (run, bytes.slice((run.start - base) as usize..(end - base) as usize))
+        };
+        Ok(Some(Window { range, runs: parts.into_iter().map(with_bytes).collect() }))
     }
 
-    /// A segment's runs, each with its place in the log.
-    fn runs(&self, segment: &Range<u64>) -> io::Result<Vec<(Run, Range<u64>)>> {
-        let runs = match &self.writing {
-            Some(writing) if self.segments.back() == Some(segment) => writing.runs.clone(),
-            _ => match fs::read(index_path(&self.dir, segment.start)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-                index => {
-                    let numbers: Vec<_> =
-                        index?.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-                    let run = |&[start, owner, own_start]: &[u64; 3]| Run {
-                        start,
-                        owner: Owner(owner),
-                        own_start,
-                    };
-                    numbers.as_chunks().0.iter().map(run).collect()
+    /// `None` if a sweep has taken the segment.
+    fn copy(&self, segment: &Segment, place: Range<u64>) -> io::Result<Option<Bytes>> {
+        let from = place.start - segment.range.start;
+        let len = (place.end - place.start) as usize;
+        let opened;
+        let file = match &segment.body {
+            Body::Unstored { data, .. } => {
+                return Ok(Some(Bytes::copy_from_slice(&data[from as usize..][..len])));
+            }
+            Body::Writing { data, .. } => data,
+            Body::Stored => match File::open(data_path(&self.dir, segment.range.start)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+                file => {
+                    opened = file?;
+                    &opened
                 }
             },
         };
-        let ends = runs.iter().skip(1).map(|next| next.start.min(segment.end)).chain([segment.end]);
-        let placed = runs.iter().zip(ends).map(|(run, end)| (*run, run.start..end));
-        // After a power cut, an index may reach further than its data.
-        Ok(placed
-            .filter(|(_, place)| segment.contains(&place.start) && !place.is_empty())
-            .collect())
+        let mut bytes = vec![0; len];
+        file.read_exact_at(&mut bytes, from)?;
+        Ok(Some(bytes.into()))
     }
 }
 
-fn copy(
-    file: &File,
-    segment: &Range<u64>,
-    place: Range<u64>,
-    into: &mut Vec<u8>,
-) -> io::Result<()> {
-    let filled = into.len();
-    into.resize(filled + place.end.saturating_sub(place.start) as usize, 0);
-    file.read_exact_at(&mut into[filled..], place.start - segment.start)
+fn continues(earlier: &Run, later: &Run) -> bool {
+    earlier.owner == later.owner && earlier.channel == later.channel
 }

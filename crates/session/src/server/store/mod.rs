@@ -5,30 +5,41 @@
 //! claims/H                 the sessions of some named work
 //! sessions/H/              locked by that guardian
 //!   session.json           the format's version, and the name
+//!   guardian.log           what its guardians have said
+//!   leaders.PID            how to find that guardian's processes
 //!   jobs/ID                a job's record
 //!   reports                what a solitary job has said about itself
 //!   log/OFFSET.{out,idx}   a segment of output, and whose output it is
 //! ```
 
 mod claim;
+mod leaders;
 mod log;
 mod record;
+mod segment;
 mod sweep;
 
 use std::fs::{self, DirBuilder, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use sandwire_session_proto::ThreadId;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub(super) use self::log::{Log, Owner};
-pub(super) use self::record::{Record, job_id};
+pub(super) use self::leaders::Leader;
+pub(super) use self::log::{Log, LogLimits};
+pub(super) use self::record::{Record, Written, job_id};
+pub(super) use self::segment::{Owner, Run};
 
-/// Of everything in a session's directory.
-const VERSION: u32 = 1;
+/// Of everything in a session's directory. The files of version 1 are valid in version 2, which
+/// adds channels to the log's index.
+const VERSION: u32 = 2;
+
+/// What even the smallest file or directory takes on a usual disk.
+pub(super) const BLOCK_BYTES: u64 = 4096;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Store {
@@ -42,6 +53,15 @@ impl Store {
         create_private_dir(&store.sessions())?;
         create_private_dir(&store.claims())?;
         Ok(store)
+    }
+
+    pub(super) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// False once somebody has removed it.
+    pub(super) fn exists(&self) -> bool {
+        !is_gone(&self.sessions())
     }
 
     fn guardians(&self) -> PathBuf {
@@ -58,6 +78,11 @@ impl Store {
 
     pub(super) fn sockets(&self) -> io::Result<Vec<PathBuf>> {
         entries(&self.guardians())
+    }
+
+    /// The session whose guardian has `socket`.
+    pub(super) fn session_of(&self, socket: &Path) -> SessionDir {
+        SessionDir(self.sessions().join(socket.file_stem().unwrap_or_default()))
     }
 
     pub(super) fn session(&self, session: &ThreadId) -> SessionDir {
@@ -90,30 +115,55 @@ impl SessionDir {
                 break lock;
             }
         };
-        if !self.exists()? {
-            let manifest = Manifest { version: VERSION, thread_id: session.to_string() };
-            serde_json::to_writer(
-                io::BufWriter::new(private().create(true).open(self.manifest())?),
-                &manifest,
-            )?;
-        }
-        create_private_dir(&self.jobs())?;
-        create_private_dir(&self.log())?;
+        self.create(session)?;
         Ok(lock)
     }
 
-    /// Whether the session has ever had a guardian. It fails for a format that is not ours.
-    pub(super) fn exists(&self) -> io::Result<bool> {
-        match fs::read(self.manifest()).map(|bytes| serde_json::from_slice::<Manifest>(&bytes)) {
-            Ok(Ok(Manifest { version: VERSION, .. })) => Ok(true),
-            Ok(Ok(Manifest { version, .. })) => Err(io::Error::other(format!(
+    /// Makes what is missing, and brings an older version up to this one.
+    pub(super) fn create(&self, session: &ThreadId) -> io::Result<()> {
+        let version = self.read_manifest()?.map(|manifest| manifest.version);
+        create_private_dir(&self.jobs())?;
+        create_private_dir(&self.log())?;
+        if version != Some(VERSION) {
+            let manifest = Manifest { version: VERSION, thread_id: session.to_string() };
+            // In place, which needs no room. On a full disk a new one stays empty.
+            let mut file =
+                private().append(false).write(true).create(true).open(self.manifest())?;
+            _ = file.write_all(&serde_json::to_vec(&manifest)?);
+        }
+        Ok(())
+    }
+
+    /// `None` if there is none, or it is empty after a power cut. It fails for a newer format.
+    fn read_manifest(&self) -> io::Result<Option<Manifest>> {
+        let bytes = match fs::read(self.manifest()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            bytes => bytes?,
+        };
+        match serde_json::from_slice(&bytes) {
+            Ok(Manifest { version, .. }) if version > VERSION => Err(io::Error::other(format!(
                 "its files have version {version}, from a newer sandwire"
             ))),
-            // Empty after a power cut.
-            Ok(Err(_)) => Ok(self.jobs().exists()),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            Err(error) => Err(error),
+            manifest => Ok(manifest.ok()),
         }
+    }
+
+    /// Whether the session has ever had a guardian. It fails for a newer format.
+    pub(super) fn exists(&self) -> io::Result<bool> {
+        Ok(self.read_manifest()?.is_some() || self.jobs().exists())
+    }
+
+    pub(super) fn name(&self) -> Option<String> {
+        Some(self.read_manifest().ok()??.thread_id)
+    }
+
+    /// Whether somebody has removed it, or is at it.
+    pub(super) fn is_removed(&self) -> bool {
+        is_gone(&self.manifest())
+    }
+
+    pub(super) fn guardian_log(&self) -> PathBuf {
+        self.0.join("guardian.log")
     }
 
     /// The lock, unless a guardian holds it.
@@ -163,4 +213,13 @@ pub(super) fn entries(directory: &Path) -> io::Result<Vec<PathBuf>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         listing => listing?.map(|entry| Ok(entry?.path())).collect(),
     }
+}
+
+/// Certainly not there, as opposed to out of reach for the moment.
+pub(super) fn is_gone(path: &Path) -> bool {
+    matches!(path.try_exists(), Ok(false))
+}
+
+fn modified(path: &Path) -> SystemTime {
+    path.metadata().and_then(|file| file.modified()).unwrap_or_else(|_| SystemTime::now())
 }

@@ -3,13 +3,31 @@
 
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::log::{data_path, remove_segment, segments};
-use super::{Record, SessionDir, Store, entries, private};
+use super::segment::{data_path, index_path, remove_segment, segments};
+use super::{BLOCK_BYTES, Record, SessionDir, Store, entries, modified, private};
+
+/// Records and directories go only when they take more than this share of the limit. They are what
+/// tells a reader how a job ended, and how much of its output is gone.
+const RECORDS_SHARE: u64 = 4;
+
+/// Something that can go to make room.
+enum Item {
+    Segment(Range<u64>),
+    Record(PathBuf),
+    /// It goes last, or `wait` would take an older job for the latest.
+    LatestRecord(PathBuf),
+    /// The session's directory, once nothing else is left in it.
+    Directory,
+}
 
 impl Store {
+    /// A session's three directories, its manifest and its guardians' log.
+    pub(crate) const SESSION_BYTES: u64 = 5 * BLOCK_BYTES;
+
     /// Those that this version understands.
     fn session_dirs(&self) -> io::Result<impl Iterator<Item = SessionDir>> {
         Ok(entries(&self.sessions())?
@@ -18,19 +36,39 @@ impl Store {
             .filter(|dir| dir.exists().is_ok()))
     }
 
-    /// Drops the oldest output of all sessions until at most `limit` bytes are left.
+    /// Drops the oldest output, records and sessions until they take at most `limit` bytes.
     pub(crate) fn shrink_to(&self, limit: u64) -> io::Result<()> {
-        let (mut all, mut total) = (Vec::new(), 0);
+        let mut items = Vec::new();
         for dir in self.session_dirs()? {
-            for segment in segments(&dir.log())? {
-                total += segment.end - segment.start;
-                all.push((modified(&data_path(&dir.log(), segment.start)), segment, dir.clone()));
+            items.extend(dir.items()?.into_iter().map(|item| (item, dir.clone())));
+        }
+        let mut output_bytes = 0;
+        let mut other_bytes = 0;
+        for ((_, bytes, item), _) in &items {
+            match item {
+                Item::Segment(_) => output_bytes += bytes,
+                _ => other_bytes += bytes,
             }
         }
-        all.sort_by_key(|(modified, segment, _)| (*modified, segment.start));
-        for (_, segment, dir) in all {
-            if total > limit && dir.drop_segment(&segment)? {
-                total -= segment.end - segment.start;
+        // The sort is stable, so each session's items keep their order when their times are equal.
+        items.sort_by_key(|((modified, ..), _)| *modified);
+        for ((_, bytes, item), dir) in items {
+            if output_bytes + other_bytes <= limit {
+                break;
+            }
+            let dropped = match &item {
+                Item::Segment(segment) => dir.drop_segment(segment)?,
+                _ if other_bytes <= limit / RECORDS_SHARE => false,
+                Item::Record(path) => dir.drop_record(path)?,
+                Item::LatestRecord(path) => {
+                    entries(&dir.jobs())?.len() == 1 && dir.drop_record(path)?
+                }
+                Item::Directory => dir.drop_if_empty()?,
+            };
+            match item {
+                _ if !dropped => {}
+                Item::Segment(_) => output_bytes -= bytes,
+                _ => other_bytes -= bytes,
             }
         }
         Ok(())
@@ -49,7 +87,7 @@ impl Store {
                     // Its time begins now that it is known to have ended.
                     Some(record) if record.job.end.is_none() => {
                         if let Some(_lock) = dir.try_claim() {
-                            dir.write_record(&record.abandoned(), false)?;
+                            dir.write_record(&record.abandoned())?;
                         }
                     }
                     _ => _ = fs::remove_file(path),
@@ -69,13 +107,8 @@ impl Store {
                     dir.drop_segment(&segment)?;
                 }
             }
-            if jobs.is_empty()
-                && let Some(_lock) = dir.try_claim()
-                && is_old(dir.path())
-                && entries(&dir.jobs())?.is_empty()
-                && segments(&dir.log())?.iter().all(|segment| segment.is_empty())
-            {
-                fs::remove_dir_all(dir.path())?;
+            if jobs.is_empty() && is_old(dir.path()) {
+                dir.drop_if_empty()?;
             }
         }
         Ok(())
@@ -86,8 +119,48 @@ impl Store {
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
 
 impl SessionDir {
+    /// All that it holds, each with its modification time and its size on disk.
+    fn items(&self) -> io::Result<Vec<(SystemTime, u64, Item)>> {
+        let log = self.log();
+        let mut items = Vec::new();
+        for segment in segments(&log)? {
+            let index = index_path(&log, segment.start).metadata().map_or(0, |file| file.len());
+            let bytes = (segment.end - segment.start).next_multiple_of(BLOCK_BYTES)
+                + index.next_multiple_of(BLOCK_BYTES);
+            items.push((modified(&data_path(&log, segment.start)), bytes, Item::Segment(segment)));
+        }
+        let mut records =
+            Vec::from_iter(entries(&self.jobs())?.into_iter().map(|it| (modified(&it), it)));
+        records.sort();
+        let count = records.len();
+        for (place, (modified, path)) in records.into_iter().enumerate() {
+            let item =
+                if place + 1 == count { Item::LatestRecord(path) } else { Item::Record(path) };
+            items.push((modified, BLOCK_BYTES, item));
+        }
+        let newest = items.iter().map(|(modified, ..)| *modified).max();
+        let newest = newest.unwrap_or_else(|| modified(self.path()));
+        items.push((newest, Store::SESSION_BYTES, Item::Directory));
+        Ok(items)
+    }
+
+    /// Returns whether it could. A live guardian bounds its own records, and a user's key stays.
+    fn drop_record(&self, path: &Path) -> io::Result<bool> {
+        let Some(_lock) = self.try_claim() else { return Ok(false) };
+        let is_disposable = Record::read(path)?.is_some_and(|record| record.disposable);
+        Ok(is_disposable && fs::remove_file(path).is_ok())
+    }
+
+    /// Returns whether it could.
+    fn drop_if_empty(&self) -> io::Result<bool> {
+        let Some(_lock) = self.try_claim() else { return Ok(false) };
+        let is_empty = entries(&self.jobs())?.is_empty()
+            && segments(&self.log())?.iter().all(|segment| segment.is_empty());
+        Ok(is_empty && fs::remove_dir_all(self.path()).is_ok())
+    }
+
     /// Returns whether it could. The last segment is its guardian's while that lives.
-    fn drop_segment(&self, segment: &std::ops::Range<u64>) -> io::Result<bool> {
+    fn drop_segment(&self, segment: &Range<u64>) -> io::Result<bool> {
         let log = self.log();
         if segment.is_empty() {
             return Ok(false);
@@ -106,8 +179,4 @@ impl SessionDir {
         remove_segment(&log, segment.start);
         Ok(true)
     }
-}
-
-fn modified(path: &Path) -> SystemTime {
-    path.metadata().and_then(|file| file.modified()).unwrap_or_else(|_| SystemTime::now())
 }

@@ -1,0 +1,382 @@
+//! A session: it admits jobs, and hands them to its shells.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use sandwire_session_proto::stream::{End, Size};
+use sandwire_session_proto::{BashMode, Snapshot};
+use sandwire_transport::os_reason;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::spawn_local;
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::job::{Job, JobRequest, Keeping, Role, Wiring};
+use super::job_table::{JobTable, Serial};
+use super::mode::{self, Denied};
+use super::output::JobOutput;
+use super::processes::end_children;
+use super::recorder::Recorder;
+use super::records::Records;
+use super::reports::Reports;
+use super::screen::Screen;
+use super::shell::{Inheritance, StartupFiles};
+use super::slot::{Activity, ShellSlot};
+use super::stdin::InputError;
+use super::supervisor::supervise;
+use super::terminal::{Terminal, Viewer, ViewerKind};
+use super::worker::{NoShell, Order, ShellSettings, Worker};
+use crate::server::reading::Part;
+use crate::server::store::{Owner, Record};
+use crate::server::unix_ms;
+
+const MAX_BACKGROUND: usize = 8;
+
+/// Each that waits holds two descriptors.
+const MAX_QUEUED: usize = 256;
+
+pub(crate) struct Session {
+    pub(crate) recorder: Rc<Recorder>,
+    pub(crate) main: Rc<ShellSlot>,
+    pub(crate) settings: watch::Sender<Snapshot>,
+    pub(crate) created_at_unix_ms: u64,
+    pub(crate) last_command_at_unix_ms: Cell<Option<u64>>,
+    /// The key of the latest command that a client has started.
+    pub(crate) latest_key: RefCell<Option<String>>,
+    terminal: Rc<Terminal>,
+    shell_settings: ShellSettings,
+    orders: mpsc::UnboundedSender<Order>,
+    jobs: watch::Sender<JobTable>,
+    records: Rc<Records>,
+    /// The main worker and the prompt, until the session ends.
+    tasks: RefCell<Vec<AbortOnDropHandle<Option<()>>>>,
+}
+
+/// Why a job was not admitted.
+#[derive(thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("a command is running")]
+    Busy(Rc<Job>),
+    #[error(transparent)]
+    Denied(#[from] Denied),
+    #[error("{MAX_BACKGROUND} background commands are running already")]
+    TooManyBackground,
+    #[error("{MAX_QUEUED} commands are waiting already")]
+    TooManyQueued,
+    #[error("cannot store the job's record: {}", os_reason(.0))]
+    NoRecord(io::Error),
+    #[error("cannot set up the job: {}", os_reason(.0))]
+    Io(#[from] io::Error),
+}
+
+impl std::fmt::Debug for Refusal {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl Session {
+    /// Its first shell starts when it is needed.
+    pub(crate) fn new(
+        settings: Snapshot,
+        files: StartupFiles,
+        recorder: Rc<Recorder>,
+    ) -> io::Result<Rc<Self>> {
+        let screen = Rc::new(Screen::new(recorder.read(Part::Terminal, recorder.log_end())));
+        let terminal = Terminal::open(recorder.clone(), screen.clone(), Owner::IDLE)?;
+        let inheritance = Inheritance { directory: settings.directory().into(), exports: None };
+        let main = Rc::new(ShellSlot::new(Some(terminal.clone()), screen, Rc::new(inheritance)));
+        let settings = watch::Sender::new(settings);
+        let shell_settings = ShellSettings {
+            snapshot: settings.subscribe(),
+            files,
+            dir: recorder.dir.clone(),
+            kernel_sessions: watch::Sender::new(vec![std::process::id()]),
+        };
+        let (orders, received) = mpsc::unbounded_channel();
+        let worker =
+            spawn_local(Worker::serve_main(main.clone(), shell_settings.clone(), received));
+        let session = Rc::new(Self {
+            records: Rc::new(Records::new(recorder.clone())),
+            recorder,
+            main,
+            settings,
+            created_at_unix_ms: unix_ms(),
+            last_command_at_unix_ms: Cell::new(None),
+            latest_key: RefCell::default(),
+            terminal,
+            shell_settings,
+            orders,
+            jobs: watch::Sender::default(),
+            tasks: RefCell::default(),
+        });
+        let prompt = spawn_local(session.clone().offer_prompts());
+        session.tasks.replace([worker, prompt].map(AbortOnDropHandle::new).into());
+        Ok(session)
+    }
+
+    /// The settings, with the main shell's directory.
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        let mut snapshot = self.settings.borrow().clone();
+        snapshot.set_directory(&self.main.cwd());
+        snapshot
+    }
+
+    pub(crate) fn has_pipes(&self) -> bool {
+        self.settings.borrow().bash_command_mode.bash_mode != BashMode::RestrictedMode
+    }
+
+    /// The job `id`, if it runs or has only just ended.
+    pub(crate) fn job(&self, id: &str) -> Option<Rc<Job>> {
+        self.jobs.borrow().find(id)
+    }
+
+    /// The record of a job that [`job`](Self::job) does not find.
+    pub(crate) fn record(&self, id: &str) -> io::Result<Option<Record>> {
+        self.records.find(id)
+    }
+
+    pub(crate) fn latest_job(&self) -> Option<Rc<Job>> {
+        self.jobs.borrow().latest()
+    }
+
+    /// The job that has the main shell, or else the last that had it.
+    pub(crate) fn current(&self) -> (Serial, Option<Rc<Job>>) {
+        self.jobs.borrow().current()
+    }
+
+    pub(crate) fn running_foreground(&self) -> Option<Rc<Job>> {
+        self.current().1.filter(|job| job.is_running())
+    }
+
+    pub(crate) fn running_background(&self) -> Vec<Rc<Job>> {
+        let mut jobs = self.jobs.borrow().running();
+        jobs.retain(|job| job.request.role.is_background());
+        jobs
+    }
+
+    /// Admits a job, which from here on depends on no client.
+    pub(crate) fn submit(&self, mut request: JobRequest) -> Result<Rc<Job>, Refusal> {
+        mode::check(&self.settings.borrow(), &request)?;
+        self.check_room(request.role)?;
+        let mut reports = None;
+        if request.role == Role::Solitary {
+            let path = &reports.insert(Reports::open(&self.recorder.dir)?).path;
+            request.variables.insert("SANDWIRE_REPORT".into(), path.to_string_lossy().into());
+        }
+        let job = self.create(request)?;
+        self.last_command_at_unix_ms.set(Some(unix_ms()));
+        self.hold(&job, reports);
+
+        let records = self.records.clone();
+        let main = self.main.clone();
+        let orders = self.orders.clone();
+        let shell_settings = self.shell_settings.clone();
+        let submitted = job.clone();
+        spawn_local(async move {
+            if job.request.keeping == Keeping::DurableRecord
+                && let Err(error) = records.sync(job.id()).await
+            {
+                return job.refuse(Refusal::NoRecord(error));
+            }
+            if !job.request.role.is_background() {
+                _ = orders.send(Order::Run(job));
+                return;
+            }
+            main.reach(|activity| activity != Activity::Settling).await;
+            let mut inheritance = Inheritance::clone(&main.inheritance());
+            if job.request.role == Role::BareBackground {
+                inheritance.exports = None;
+            }
+            job.slot.set_inheritance(inheritance);
+            Worker::serve_background(shell_settings, &job).await;
+        });
+        Ok(submitted)
+    }
+
+    /// Puts a job on record that is stopped and never runs, so that its id can start no other.
+    pub(crate) fn forestall(&self, request: JobRequest) -> Result<Rc<Job>, Refusal> {
+        let job = self.create(JobRequest { role: Role::Foreground, ..request })?;
+        job.force_end(End::Stopped);
+        self.hold(&job, None);
+        Ok(job)
+    }
+
+    fn check_room(&self, role: Role) -> Result<(), Refusal> {
+        let background = self.running_background().len();
+        match (role, self.running_foreground()) {
+            (Role::Background | Role::BareBackground, _) if background >= MAX_BACKGROUND => {
+                Err(Refusal::TooManyBackground)
+            }
+            (Role::Queued, _) if self.jobs.borrow().running().len() - background > MAX_QUEUED => {
+                Err(Refusal::TooManyQueued)
+            }
+            (Role::Foreground | Role::Typed | Role::Solitary, Some(job)) => Err(Refusal::Busy(job)),
+            _ => Ok(()),
+        }
+    }
+
+    fn create(&self, request: JobRequest) -> Result<Rc<Job>, Refusal> {
+        let is_background = request.role.is_background();
+        let owner = if is_background { Owner::background_job() } else { Owner::foreground_job() };
+        let record = Record {
+            request: request.digest.clone(),
+            log_start: self.recorder.log_end(),
+            serial: self.jobs.borrow().count,
+            pipes: request.wiring != Wiring::Terminal,
+            disposable: request.keeping != Keeping::DurableRecord,
+            ..Record::new(request.id.clone(), owner, SystemTime::now())
+        };
+        let output = Rc::new(JobOutput::new(record.clone(), self.recorder.clone()));
+        let slot = if is_background {
+            self.background_slot(&output, request.wiring)?
+        } else {
+            self.main.clone()
+        };
+        let created =
+            Job::new(request, slot.clone(), output).map_err(Refusal::Io).and_then(|job| {
+                if job.request.keeping != Keeping::Nothing {
+                    self.records.create(&record).map_err(Refusal::NoRecord)?;
+                }
+                Ok(Rc::new(job))
+            });
+        if let (Err(_), true, Some(terminal)) = (&created, is_background, &slot.terminal) {
+            terminal.release();
+        }
+        created
+    }
+
+    fn background_slot(&self, output: &JobOutput, wiring: Wiring) -> io::Result<Rc<ShellSlot>> {
+        let screen = Rc::new(Screen::new(output.read(0)));
+        let open = || Terminal::open(self.recorder.clone(), screen.clone(), Owner::IDLE_BACKGROUND);
+        let terminal = (wiring == Wiring::Terminal).then(open).transpose()?;
+        Ok(Rc::new(ShellSlot::new(terminal, screen, self.main.inheritance())))
+    }
+
+    /// Adds a job to the table, and starts its supervisor.
+    fn hold(&self, job: &Rc<Job>, reports: Option<Reports>) {
+        let shell = self.main.status.borrow().shells_lost;
+        self.jobs.send_modify(|jobs| jobs.add(job.clone(), shell));
+        self.recorder.touch();
+        let job = job.clone();
+        let records = self.records.clone();
+        let recorder = self.recorder.clone();
+        spawn_local(async move {
+            supervise(&job, &records, reports).await;
+            recorder.touch();
+        });
+    }
+
+    /// Has the main shell start now, rather than with the first command. It does not wait for the
+    /// start-up files.
+    pub(crate) async fn warm_up(&self) {
+        const SPAWN_WAIT: Duration = Duration::from_secs(1);
+        _ = self.orders.send(Order::Start);
+        let mut status = self.main.status.subscribe();
+        _ = timeout(SPAWN_WAIT, status.wait_for(|status| status.shell_pid.is_some())).await;
+    }
+
+    /// Has the next new shell begin in `directory`.
+    pub(crate) async fn move_to(&self, directory: &str) {
+        self.main.reach(|activity| activity != Activity::Settling).await;
+        let exports = self.main.inheritance().exports.clone();
+        self.main.set_inheritance(Inheritance { directory: directory.into(), exports });
+    }
+
+    /// Stops the main shell's jobs, and replaces it with one that has none of its variables.
+    pub(crate) async fn reset(&self) -> Result<(), NoShell> {
+        for job in self.jobs.borrow().running() {
+            if !job.request.role.is_background() {
+                job.force_end(End::Stopped);
+            }
+        }
+        let (answer, answered) = oneshot::channel();
+        _ = self.orders.send(Order::Reset(answer));
+        let reset = answered.await.unwrap_or(Ok(()));
+        let shell = self.main.status.borrow().shells_lost;
+        self.jobs.send_modify(|jobs| jobs.renumber(shell));
+        self.latest_key.take();
+        reset
+    }
+
+    /// Attaches a person to the main terminal, or to `job`'s if it has one.
+    pub(crate) async fn attach(&self, job: Option<&Job>, size: Option<Size>) -> Option<Viewer> {
+        match job {
+            None => Some(self.terminal.attach(ViewerKind::OfTerminal, size).await),
+            Some(job) if job.request.wiring == Wiring::Terminal => {
+                Some(job.slot.terminal.as_ref()?.attach(ViewerKind::OfJob, size).await)
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// Types a person's keys into the command that has the main shell, or else at its prompt.
+    pub(crate) async fn press(&self, keys: &[u8]) -> Result<(), InputError> {
+        /// How long keys wait for a shell that is still starting.
+        const PROMPT_WAIT: Duration = Duration::from_secs(5);
+        let mut jobs = self.jobs.subscribe();
+        if self.running_foreground().is_none() {
+            let prompt = self.main.reach(|activity| matches!(activity, Activity::Prompt(_)));
+            let job = jobs.wait_for(|jobs| jobs.current().1.is_some_and(|job| job.is_running()));
+            let either = async {
+                tokio::select! {
+                    () = prompt => {}
+                    _ = job => {}
+                }
+            };
+            _ = timeout(PROMPT_WAIT, either).await;
+        }
+        match self.running_foreground() {
+            Some(job) => job.press(keys).await,
+            None => self.main.type_keys(keys).await,
+        }
+    }
+
+    /// While somebody is attached, an idle shell shows a prompt. The shell only reads a line there;
+    /// the line then starts as any other command, by the same rules.
+    async fn offer_prompts(self: Rc<Self>) -> Option<()> {
+        /// Or a shell that cannot start would be tried without a pause.
+        const RETRY_PAUSE: Duration = Duration::from_secs(1);
+        let mut viewers = self.terminal.viewers.subscribe();
+        loop {
+            viewers.wait_for(|viewers| viewers.wanting_prompt > 0).await.ok()?;
+            if let Some(job) = self.running_foreground() {
+                job.ended().await;
+                continue;
+            }
+            let (answer, answered) = oneshot::channel();
+            self.orders.send(Order::Prompt(answer)).ok()?;
+            match answered.await.ok()? {
+                Ok(text) if text.trim().is_empty() => {}
+                Ok(text) => {
+                    if let Err(refusal) = self.submit(JobRequest::new(text, Role::Typed)) {
+                        self.terminal.say(refusal);
+                    }
+                }
+                Err(error) => {
+                    self.terminal.say(error);
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    /// Ends every process of every shell that the session has had. `end` becomes that of its jobs.
+    pub(crate) async fn end(&self, end: End) {
+        /// Their processes are gone by then, unless they cannot die.
+        const JOBS_WAIT: Duration = Duration::from_secs(3);
+        let jobs = self.jobs.borrow().running();
+        for job in &jobs {
+            job.force_end(end);
+        }
+        // The prompt goes first, or it would ask for a new shell.
+        self.tasks.borrow_mut().truncate(1);
+        let kernel_sessions = &self.shell_settings.kernel_sessions;
+        end_children(|member| kernel_sessions.borrow().contains(&member.session)).await;
+        _ = timeout(JOBS_WAIT, futures::future::join_all(jobs.iter().map(|job| job.ended()))).await;
+        self.tasks.take();
+        self.records.retry_unsaved();
+    }
+}
