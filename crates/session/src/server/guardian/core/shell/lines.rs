@@ -63,7 +63,7 @@ impl Lines<'_> {
                 format!(r"{{ {status}=$?; set +euxv; \__sandwire_take_exit_trap; }} 2>/dev/null")
             }
             Dialect::Bash | Dialect::RestrictedBash => format!(
-                r"{{ \builtin set +euxv; \builtin trap - DEBUG ERR RETURN; \__sandwire_take_exit_trap; }} <&$(({status}=$?,0)) >&- 2>&-"
+                r#"{{ \builtin set +euxv; \builtin trap - DEBUG ERR RETURN; \__sandwire_take_exit_trap; }} <&"$(({status}=$?,0))" >&- 2>&-"#
             ),
         };
         let leave = format!(r#"{leave} && \__sandwire_run_exit_trap "${status}""#);
