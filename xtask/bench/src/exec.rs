@@ -31,7 +31,7 @@ pub(crate) struct Agent {
 }
 
 impl Agent {
-    fn start(dir: &Path) -> Self {
+    pub(crate) fn start(dir: &Path) -> Self {
         let socket = dir.join("agent.sock");
         let mut serve = Command::new(binary("sandwire-agent"));
         serve.args(["serve", "--listen", &format!("unix:{}", socket.display())]).current_dir(dir);
