@@ -22,7 +22,7 @@ fn a_person_works_at_a_prompt_and_leaves_the_session_running() {
         eventually("the prompt is back", || home.rpc().session("session.info")["running"] == false);
         terminal.press("stty size\r").expect("24 80").resize(30, 100);
         eventually("the new size arrives", || {
-            home.cli(&["run", "s", "stty size"]).run().stdout == b"30 100\n"
+            home.cli(&["run", "--tty", "s", "stty size"]).run().stdout == b"30 100\n"
         });
         assert_eq!(terminal.expect("» stty size").press(DETACH).wait(), Some(0));
         assert!(terminal.is_cooked());
@@ -49,7 +49,7 @@ fn the_prompt_edits_lines_and_never_runs_half_of_one() {
 #[test]
 fn a_late_viewer_sees_the_full_screen_program_and_all_share_it() {
     let home = Home::new();
-    let run = home.begin(r"printf '\033[?1049h'; seq 400000; printf '\033[2J\033[5;9Hmenu'; : >begun; read -rsn1 key; echo chose $key; read; printf '\033[?1049l'");
+    let run = home.begin_on_terminal(r"printf '\033[?1049h'; seq 400000; printf '\033[2J\033[5;9Hmenu'; : >begun; read -rsn1 key; echo chose $key; read; printf '\033[?1049l'");
     eventually("it is drawn", || home.cli(&["screen", "s"]).run().ok() == "\n\n\n\n        menu\n");
     let (mut first, mut second) = (attach(&home), attach(&home));
     assert!(first.expect("menu").is_alternate() && second.expect("menu").is_alternate());
@@ -65,7 +65,7 @@ fn a_late_viewer_sees_the_full_screen_program_and_all_share_it() {
 #[test]
 fn every_key_is_typed_once_across_cuts() {
     let home = Home::new();
-    let run = home.begin(": >begun; read line; echo \"$line\" >typed");
+    let run = home.begin_on_terminal(": >begun; read line; echo \"$line\" >typed");
     link::relay(&home.path("link.sock"), home.state().join("control.sock"), |number| {
         Fate::CutAfter(1800 + number * 37)
     });

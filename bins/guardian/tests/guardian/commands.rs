@@ -3,19 +3,16 @@
 use sandwire_testkit::process::{self, Signal};
 use sandwire_testkit::{Run, noise};
 
-use crate::support::{Home, finish};
-
-fn in_both_shells(test: impl Fn(&Home)) {
-    test(&Home::new());
-    test(&Home::without_bash());
-}
+use crate::support::{Home, finish, in_both_shells, numbers};
 
 #[test]
 fn a_session_keeps_its_directory_variables_and_status() {
     in_both_shells(|home| {
         assert_eq!(home.run("pwd").ok().trim(), home.dir.path().to_str().unwrap());
         assert_eq!(home.run("cd /usr; X=1; f() { echo f; }; sleep 600 & (exit 3)").fails(3), "");
-        assert_eq!(home.run("echo $? $PWD $X; f >&2; printf end").ok(), "3 /usr 1\nf\nend");
+        let ran = home.run("echo $? $PWD $X; f >&2; printf end");
+        assert_eq!(ran.stderr, "f\n");
+        assert_eq!(ran.ok(), "3 /usr 1\nend");
     });
 }
 
@@ -69,10 +66,13 @@ fn a_shell_that_ends_is_reported_at_once_and_replaced() {
 fn output_is_whole_and_binary_safe() {
     let (home, data) = (Home::new(), noise(20 << 20));
     std::fs::write(home.path("data"), &data).unwrap();
-    let ran = home.run("cat data");
-    assert!(ran.code == 0 && ran.stdout == data);
-    let lines: String = (1..=3000).map(|number| format!("{number}\n")).collect();
-    (0..50).for_each(|_| assert!(home.run("seq 3000").ok() == lines));
+    for mode in ["--no-tty", "--tty"] {
+        let ran = home.run_with(&[mode], "cat data");
+        assert!(ran.code == 0 && ran.stdout == data, "{mode}");
+        for _ in 0..50 {
+            assert!(home.run_with(&[mode], "seq 3000").ok() == numbers(3000), "{mode}");
+        }
+    }
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn the_start_up_file_is_read_but_cannot_spoil_a_session() {
     let rc = "echo Welcome; read x; alias hi='echo hello'; PROMPT_COMMAND='echo noise'; HISTFILE=~/history";
     std::fs::write(home.path(".bashrc"), rc).unwrap();
     assert_eq!(
-        home.run("hi; echo \"[$HISTFILE] $PAGER $(stty size)\"").ok(),
+        home.run_with(&["--tty"], "hi; echo \"[$HISTFILE] $PAGER $(stty size)\"").ok(),
         "hello\n[] cat 50 200\n"
     );
     std::fs::write(home.path(".bashrc"), "exec true").unwrap();
@@ -111,11 +111,13 @@ fn ctrl_c_ends_the_command_and_keeps_the_shell() {
             "unset PROMPT_COMMAND; PS1=; sh -c ': >begun; exec sleep 600'; echo never",
             ": >begun; while :; do :; done",
         ] {
-            let run = home.begin(text);
-            assert!(home.run("echo second").fails(125).contains("a command has been running"));
-            home.cli(&["interrupt", "s"]).run().ok();
-            let (code, output) = finish(run);
-            assert!(code == 130 && !output.contains("never"), "{code} {output}");
+            for begin in [Home::begin, Home::begin_on_terminal] {
+                let run = begin(home, text);
+                assert!(home.run("echo second").fails(125).contains("has been running"));
+                home.cli(&["interrupt", "s"]).run().ok();
+                let (code, output) = finish(run);
+                assert!(code == 130 && !output.contains("never"), "{code} {output}");
+            }
         }
         assert_eq!(
             home.cli(&["interrupt", "s"]).run().fails(1),
@@ -135,7 +137,7 @@ fn a_client_passes_on_ctrl_c_but_not_its_own_death() {
     ]));
     assert_eq!(terminal.expect("ready").press("\x03").wait(), Some(130));
 
-    let mut run = home.begin(": >begun; read answer; echo \"got $answer\"; (exit 5)");
+    let mut run = home.begin_on_terminal(": >begun; read answer; echo \"got $answer\"; (exit 5)");
     process::signal(run.id(), Signal::KILL);
     run.wait().unwrap();
     home.cli(&["send", "s", "-yes"]).run().ok();
@@ -147,10 +149,10 @@ fn a_client_passes_on_ctrl_c_but_not_its_own_death() {
 #[test]
 fn unread_input_reaches_neither_the_shell_nor_the_next_command() {
     let home = Home::new();
-    let run = home.begin(": >begun; read first");
+    let run = home.begin_on_terminal(": >begun; read first");
     home.cli(&["send", "s", "one\ntouch ran"]).run().ok();
     finish(run);
-    assert_eq!(home.run("read -t 0; echo $?").ok(), "1\n");
+    assert_eq!(home.run_with(&["--tty"], "read -t 0; echo $?").ok(), "1\n");
     assert!(!home.path("ran").exists());
 }
 

@@ -76,8 +76,8 @@ fn a_background_job_outlasts_its_session_and_its_daemon() {
         let ran = home.cli(arguments).run();
         assert_eq!((ran.code, &ran.stdout[..]), (6, &b"one\ntwo\n"[..]));
     }
-    assert_eq!(home.cli(&["logs", "--follow", "night-build"]).run().ok(), "one\r\ntwo\r\n");
-    assert_eq!(home.cli(&["logs", "--lf", "--from", "5", "night-build"]).run().ok(), "two\n");
+    assert_eq!(home.cli(&["logs", "--follow", "night-build"]).run().ok(), "one\ntwo\n");
+    assert_eq!(home.cli(&["logs", "--from", "4", "night-build"]).run().ok(), "two\n");
     assert_eq!(home.cli(&["list", "--json"]).run().ok(), "[]\n");
     assert_eq!(
         home.cli(&["wait", "night-build", "../x"]).run().fails(125),
@@ -118,7 +118,7 @@ fn a_reader_past_the_limit_is_told_exactly_what_is_gone() {
     }
     flood("later");
     insta::assert_snapshot!(flood("k").fails(125), @"
-    sandwire-guardian: 5000000 bytes of output are gone: they were past the limits of what is kept
+    sandwire-guardian: 5000000 bytes of output are gone: they were past the limits of what is kept, or the disk was full
     sandwire-guardian: the command exited with 0, but its output is not whole
     ");
     assert!(stored_output(&home) <= 1 << 20);
@@ -143,7 +143,7 @@ fn what_has_expired_goes_and_what_runs_stays() {
     let home = Home::with(&[("SANDWIRE_RETENTION", "0")]);
     home.cli(&["run", "--background", "over", "echo old"]).run().ok();
     home.cli(&["kill", "over"]).run().ok();
-    let run = home.begin("echo early; : >begun; read x");
+    let run = home.begin_on_terminal("echo early; : >begun; read x");
     home.cli(&["prune"]).run().ok();
     home.cli(&["logs", "over"]).run().fails(125);
     assert_eq!(home.cli(&["logs", "s"]).run().ok(), "early\r\n");
@@ -172,6 +172,6 @@ fn files_of_format_1_stay_readable_and_newer_ones_untouched() {
     let ran = home.cli(&["wait", "s", "00000000000000aa"]).run();
     assert_eq!((ran.code, &ran.stdout[..]), (3, &b"abcd"[..]));
 
-    std::fs::write(session.join("session.json"), r#"{"version":2,"thread_id":"s"}"#).unwrap();
-    insta::assert_snapshot!(home.run("true").fails(125), @"sandwire-guardian: cannot reach or start the session's guardian: its files have version 2, from a newer sandwire");
+    std::fs::write(session.join("session.json"), r#"{"version":3,"thread_id":"s"}"#).unwrap();
+    insta::assert_snapshot!(home.run("true").fails(125), @"sandwire-guardian: cannot reach or start the session's guardian: its files have version 3, from a newer sandwire");
 }

@@ -75,9 +75,24 @@ impl Home {
         self.cli(&["run", "s", text]).run()
     }
 
+    /// Runs `text` in the session `s`, with `options`.
+    pub(crate) fn run_with(&self, options: &[&str], text: &str) -> Ran {
+        self.cli(&["run"]).args(options).args(["s", text]).run()
+    }
+
+    /// Starts `run --tty` for `text`, which must touch `begun`, and waits until it has.
+    pub(crate) fn begin_on_terminal(&self, text: &str) -> Child {
+        self.begin_with(&["--tty"], text)
+    }
+
     /// Starts `run` for `text`, which must touch `begun`, and waits until it has.
     pub(crate) fn begin(&self, text: &str) -> Child {
-        let mut run = self.cli(&["run", "s", text]);
+        self.begin_with(&[], text)
+    }
+
+    fn begin_with(&self, options: &[&str], text: &str) -> Child {
+        let mut run = self.cli(&["run"]);
+        run.args(options).args(["s", text]);
         let child =
             run.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         self.take("begun");
@@ -122,6 +137,17 @@ impl Drop for Home {
     fn drop(&mut self) {
         self.cli(&["shutdown", "--all"]).run();
     }
+}
+
+/// Runs `test` with bash, and with plain sh.
+pub(crate) fn in_both_shells(test: impl Fn(&Home)) {
+    test(&Home::new());
+    test(&Home::without_bash());
+}
+
+/// What `seq` prints.
+pub(crate) fn numbers(count: usize) -> String {
+    (1..=count).map(|number| format!("{number}\n")).collect()
 }
 
 pub(crate) fn pid(value: &Value) -> u32 {

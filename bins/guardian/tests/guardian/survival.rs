@@ -9,11 +9,7 @@ use sandwire_testkit::process::{self, Signal};
 use sandwire_testkit::{Daemon, Run, start_agent, vmm};
 use serde_json::json;
 
-use crate::support::{BIN, Home, finish};
-
-fn numbers(count: usize) -> String {
-    (1..=count).map(|number| format!("{number}\n")).collect()
-}
+use crate::support::{BIN, Home, finish, numbers};
 
 #[test]
 fn control_is_killed_in_mid_command_a_hundred_times() {
@@ -53,7 +49,7 @@ fn a_newer_control_takes_over_running_guardians() {
 
     let _new = serve(BIN, "new");
     client(&["send", "--job", id.trim(), "s", "it"]).ok();
-    assert_eq!(client(&["wait", "s", id.trim()]).ok(), "it\ngot it\n");
+    assert_eq!(client(&["wait", "s", id.trim()]).ok(), "got it\n");
     assert_eq!(client(&["run", "s", "echo $X"]).ok(), "kept\n");
     client(&["shutdown", "--all"]).ok();
 }
