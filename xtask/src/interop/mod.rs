@@ -68,7 +68,7 @@ impl Home {
         self.dir.path().join(name)
     }
 
-    /// A program that sees this home, and our binaries on its `PATH`.
+    /// A program that sees this home and its daemon, and our binaries on its `PATH`.
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.dir).env("HOME", self.dir.path());
@@ -79,7 +79,7 @@ impl Home {
         command
             .env_remove("XDG_STATE_HOME")
             .env_remove("XDG_CONFIG_HOME")
-            .env_remove("SANDWIRE_CONNECT");
+            .env("SANDWIRE_CONNECT", "local");
         command
     }
 

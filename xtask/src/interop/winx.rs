@@ -130,9 +130,20 @@ fn our_client(winx: &Winx) {
     let second = ours(&["run", "--silence", "3s", "theirs", "echo $X; sleep 2; echo late"]);
     let (listed, logged) = (ours(&["list"]), ours(&["logs", "theirs"]));
     let keyed = ours(&["run", "--key", "k", "theirs", "true"]);
+    let piped = ours(&["run", "theirs", "test -t 1 && echo on-a-terminal >&2"]);
+    let refused = ours(&["run", "--no-tty", "theirs", "touch ~/refused"]);
+    // A command that had been started would be done before this one.
+    let after_refusal = ours(&["run", "theirs", "test ! -e ~/refused"]);
     ours(&["kill", "theirs"]).ok();
     assert_eq!(first.code, 3, "{}", first.stderr);
     assert_eq!(second.ok(), "kept\nlate\n");
     assert!(listed.ok().contains("theirs") && logged.ok().contains("late"));
     assert!(keyed.fails(125).contains("lacks the capability sandwire.streams"));
+
+    assert_eq!(piped.stderr.lines().count(), 1, "{}", piped.stderr);
+    assert!(piped.stderr.contains("has no pipes"), "{}", piped.stderr);
+    assert_eq!(piped.ok(), "on-a-terminal\n");
+    let complaint = refused.fails(125);
+    assert!(complaint.contains("pipes"), "{complaint}");
+    after_refusal.ok();
 }
