@@ -1,5 +1,6 @@
 //! Passing this process's stdin on to a job.
 
+use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
 
 use anyhow::Context;
@@ -9,21 +10,25 @@ use sandwire_session::{Command, Stdin};
 use sandwire_transport::{Reader, stdio};
 use tokio::io::AsyncReadExt;
 
-const READ_BYTES: usize = 128 << 10;
+const READ_BYTES: usize = 256 << 10;
 
 pub(crate) struct OwnStdin {
     reader: Reader,
     has_ended: bool,
+    /// Buffers whose bytes are on their way, oldest first. Fresh memory would cost a page fault for
+    /// every 4 KiB.
+    used: VecDeque<BytesMut>,
 }
 
 impl OwnStdin {
     pub(crate) fn open() -> io::Result<Self> {
-        Ok(Self { reader: stdio::stdin()?, has_ended: false })
+        Ok(Self { reader: stdio::stdin()?, has_ended: false, used: VecDeque::new() })
     }
 
     /// `None` at the end.
     pub(crate) async fn read(&mut self) -> anyhow::Result<Option<BytesMut>> {
-        let mut bytes = BytesMut::with_capacity(READ_BYTES);
+        let free = self.used.pop_front_if(|oldest| oldest.try_reclaim(READ_BYTES));
+        let mut bytes = free.unwrap_or_else(|| BytesMut::with_capacity(READ_BYTES));
         if !self.has_ended {
             self.has_ended = match self.reader.read_buf(&mut bytes).await {
                 // `nohup` gives a stdin that is open for writing only.
@@ -31,9 +36,15 @@ impl OwnStdin {
                 read => read.context("cannot read stdin")? == 0,
             };
         }
-        // A short read must not keep a large buffer alive.
-        let is_short = bytes.len() < READ_BYTES / 4;
-        Ok((!self.has_ended).then(|| if is_short { bytes[..].into() } else { bytes }))
+        let mut read = bytes.split();
+        if read.len() < READ_BYTES / 8 {
+            // A short read must not keep a large buffer busy.
+            read = read[..].into();
+            self.used.push_front(bytes);
+        } else {
+            self.used.push_back(bytes);
+        }
+        Ok((!self.has_ended).then_some(read))
     }
 
     /// Gives `command` what can be read at once, which so travels with the request. A terminal is
@@ -43,7 +54,7 @@ impl OwnStdin {
         while !io::stdin().is_terminal() && !self.has_ended && early.len() < READ_BYTES {
             tokio::select! {
                 biased;
-                bytes = self.read() => early.unsplit(bytes?.unwrap_or_default()),
+                bytes = self.read() => early.extend_from_slice(&bytes?.unwrap_or_default()),
                 // It lets the event loop look at the descriptor first.
                 () = tokio::task::yield_now() => break,
             }

@@ -83,7 +83,7 @@ pub(crate) async fn print(follower: &mut Follower, form: Form) -> anyhow::Result
 }
 
 /// Warns amid a command's output, for which the terminal may be in raw mode.
-fn say(message: impl std::fmt::Display) {
+pub(crate) fn say(message: impl std::fmt::Display) {
     warn(NAME, message);
     if std::io::stderr().is_terminal() {
         eprint!("\r");

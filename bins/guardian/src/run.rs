@@ -1,5 +1,5 @@
 use std::io::{self, IsTerminal};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sandwire_cli::terminal::{self, RawMode};
 use sandwire_cli::{EnvArgs, code};
@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use crate::NAME;
 use crate::attach::{follow_size, size};
 use crate::input::OwnStdin;
-use crate::output::{Form, exit_code, print};
+use crate::output::{Form, exit_code, print, say};
 use crate::target::Target;
 
 const CTRL_C: u8 = 0x03;
@@ -64,7 +64,7 @@ pub(crate) struct Run {
     target: Target,
 }
 
-/// What the user's Ctrl-C counts against.
+/// A key at a person's terminal. Any other key between two Ctrl-Cs keeps them from being a pair.
 enum Key {
     CtrlC,
     Other,
@@ -152,7 +152,8 @@ impl Run {
         Ok(0)
     }
 
-    /// Only Ctrl-C reaches the command. Any other end of this process leaves it running.
+    /// Only Ctrl-C and a closed stdout reach the command. Any other end of this process leaves it
+    /// running.
     async fn stay_with(
         &self,
         client: &Client,
@@ -182,12 +183,33 @@ impl Run {
             // First, so that Ctrl-C is handled before any output shows.
             biased;
             left = self.pass_interrupts(client, job, pressed) => return left,
-            printed = print(&mut follower, Form::for_command()) => printed?,
+            printed = print(&mut follower, Form::for_command()) => printed,
             Err(error) = pass_input => return Err(error),
             Err(error) = resize => return Err(error),
         };
         drop(raw_mode);
-        Ok(exit_code(follower.end(), printed))
+        if printed.as_ref().is_err_and(is_broken_pipe) && self.key.is_none() {
+            self.stop_unread(client, job, follower).await?;
+            return Ok(code::BROKEN_PIPE);
+        }
+        Ok(exit_code(follower.end(), printed?))
+    }
+
+    /// Nobody reads the output any more, as after `| head`. A script's command would now die of
+    /// `SIGPIPE`, and one such as `yes` must not keep the session busy for ever.
+    async fn stop_unread(
+        &self,
+        client: &Client,
+        job: &Job,
+        mut follower: Follower,
+    ) -> Result<(), Error> {
+        /// A command with little left to do ends by itself.
+        const GRACE: Duration = Duration::from_secs(1);
+        let ended = async { while let Ok(Some(_)) = follower.next().await {} };
+        if tokio::time::timeout(GRACE, ended).await.is_err() {
+            client.stop(&self.session, &job.id).await?;
+        }
+        Ok(())
     }
 
     /// Resolves at the second Ctrl-C in a row, which leaves the job behind.
@@ -199,26 +221,39 @@ impl Run {
     ) -> anyhow::Result<u8> {
         /// How long the second one gets to reach the job.
         const LAST_WAIT: Duration = Duration::from_millis(500);
+        /// In a program such as a REPL, Ctrl-C is an everyday key.
+        const KEYS_PAIR_WITHIN: Duration = Duration::from_millis(750);
         let mut signals = signal(SignalKind::interrupt())?;
-        let mut is_second = false;
+        let mut first_at = None;
         loop {
-            let key = tokio::select! {
-                _ = signals.recv() => Key::CtrlC,
-                Some(key) = keys.recv() => key,
+            let pair_within = tokio::select! {
+                _ = signals.recv() => Duration::MAX,
+                Some(key) = keys.recv() => match key {
+                    Key::CtrlC => KEYS_PAIR_WITHIN,
+                    Key::Other => {
+                        first_at = None;
+                        continue;
+                    }
+                },
             };
-            if matches!(key, Key::Other) {
-                is_second = false;
-                continue;
-            }
-            let (client, session, id) = (client.clone(), self.session.clone(), job.id.clone());
-            let interrupt = tokio::spawn(async move { client.interrupt_job(&session, &id).await });
-            if is_second {
+            let interrupt = tokio::spawn({
+                let client = client.clone();
+                let session = self.session.clone();
+                let id = job.id.clone();
+                async move { client.interrupt_job(&session, &id).await }
+            });
+            if first_at.is_some_and(|at: Instant| at.elapsed() < pair_within) {
                 _ = tokio::time::timeout(LAST_WAIT, interrupt).await;
+                say(format_args!("job {} may still be running; `wait` and `kill` find it", job.id));
                 return Ok(code::INTERRUPTED);
             }
-            is_second = true;
+            first_at = Some(Instant::now());
         }
     }
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 async fn pass_stdin(mut own: OwnStdin, mut job: Stdin) -> anyhow::Result<()> {

@@ -1,6 +1,7 @@
 //! Non-blocking I/O on any descriptor, so that sockets and pipes share one code path.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
@@ -76,17 +77,11 @@ impl Descriptor {
         }
     }
 
-    #[allow(unsafe_code)]
     fn read(&self, into: &mut ReadBuf) -> rustix::io::Result<()> {
-        // SAFETY: the kernel only stores bytes there, so no initialised byte is lost.
-        let room = unsafe { into.unfilled_mut() };
-        let len = match self.kind {
-            Kind::Socket => rustix::net::recv(self, room, RecvFlags::DONTWAIT)?.1,
-            Kind::Pipe => rustix::io::read(self, room)?.0.len(),
-        };
-        // SAFETY: the kernel has just filled `len` bytes.
-        unsafe { into.assume_init(len) };
-        into.advance(len);
+        let len = fill(into, |room| match self.kind {
+            Kind::Socket => Ok(rustix::net::recv(self, room, RecvFlags::DONTWAIT)?.0.0.len()),
+            Kind::Pipe => Ok(rustix::io::read(self, room)?.0.len()),
+        })?;
         self.widen_for(len);
         Ok(())
     }
@@ -164,6 +159,20 @@ impl Descriptor {
     pub(crate) fn is_socket(&self) -> bool {
         self.kind == Kind::Socket
     }
+}
+
+/// Has the system call `read` fill `into`, without zeroing it first. `read` says how much it filled.
+#[allow(unsafe_code)]
+pub(crate) fn fill(
+    into: &mut ReadBuf,
+    read: impl FnOnce(&mut [MaybeUninit<u8>]) -> rustix::io::Result<usize>,
+) -> rustix::io::Result<usize> {
+    // SAFETY: the kernel only stores bytes there, so no initialised byte is lost.
+    let len = read(unsafe { into.unfilled_mut() })?;
+    // SAFETY: the kernel has just filled `len` bytes.
+    unsafe { into.assume_init(len) };
+    into.advance(len);
+    Ok(len)
 }
 
 /// Makes `fd` non-blocking and puts it in the event loop, for callers that do their own I/O.

@@ -1,7 +1,7 @@
 //! The two directions of a stream.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use futures::future::BoxFuture;
 use rustix::fs::OFlags;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
-use crate::descriptor::{Descriptor, Kind};
+use crate::descriptor::{Descriptor, Kind, fill};
 
 pub(crate) enum Half<T: ?Sized> {
     Descriptor(Arc<Descriptor>),
@@ -139,8 +139,7 @@ impl AsyncRead for Reader {
             },
             Half::File(file) => {
                 ready!(tokio::task::coop::poll_proceed(cx)).made_progress();
-                let len = file.read(to.initialize_unfilled())?;
-                to.advance(len);
+                fill(to, |room| Ok(rustix::io::read(&*file, room)?.0.len()))?;
             }
             Half::Boxed(reader) => ready!(reader.as_mut().poll_read(cx, to))?,
         }

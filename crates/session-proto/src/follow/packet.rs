@@ -151,21 +151,30 @@ impl Packet {
 
     /// Appends its frame.
     pub fn write(&self, output: &mut BytesMut) -> Result<(), frame::Error> {
-        FRAMING.write(output, |body| {
+        let data = self.write_head(output)?;
+        output.extend_from_slice(&data);
+        Ok(())
+    }
+
+    /// Appends its frame up to its data, and returns that for the caller to send next.
+    pub fn write_head(&self, output: &mut BytesMut) -> Result<Bytes, frame::Error> {
+        let data = match self {
+            Self::Output { data, .. } | Self::Input { data, .. } => data.clone(),
+            Self::Event(_) | Self::Close(_) => Bytes::new(),
+        };
+        FRAMING.write_head(output, |body| {
             match self {
-                Self::Output { channel, next_offset, data } => {
+                Self::Output { channel, next_offset, .. } => {
                     body.put_u8(match channel {
                         Channel::Terminal => TERMINAL,
                         Channel::Stdout => STDOUT,
                         Channel::Stderr => STDERR,
                     });
                     body.put_u64(*next_offset);
-                    body.extend_from_slice(data);
                 }
-                Self::Input { offset, data } => {
+                Self::Input { offset, .. } => {
                     body.put_u8(INPUT);
                     body.put_u64(*offset);
-                    body.extend_from_slice(data);
                 }
                 Self::Event(event) => {
                     body.put_u8(EVENT);
@@ -176,7 +185,8 @@ impl Packet {
                     serde_json::to_writer(body.writer(), close)?;
                 }
             }
-            Ok(())
-        })
+            Ok::<_, frame::Error>(data.len())
+        })?;
+        Ok(data)
     }
 }

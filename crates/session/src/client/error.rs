@@ -26,8 +26,8 @@ pub enum Error {
     Unsupported(#[from] NegotiationError),
     /// Pipes were asked for, and the daemon or the session's guardian has none.
     #[error(
-        "nothing ran, because this daemon has no pipes (to upgrade, run `sandwire-remote install` \
-         with this address, then `sandwire-guardian shutdown`, and use a new session)"
+        "nothing ran, because this session's guardian has no pipes (after `sandwire-remote install` \
+         and `sandwire-guardian shutdown` at this address, a new session has them)"
     )]
     NoPipes,
     /// The job takes no more input.

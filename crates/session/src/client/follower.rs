@@ -10,8 +10,8 @@ use super::outbox::Outbox;
 use super::transfer::{Transfer, Update};
 use super::{Client, Error, Stdin};
 
-/// Pieces hold up to 128 KiB, so a follower that is not read holds 1 MiB.
-const PIECES_AHEAD: usize = 8;
+/// Pieces hold up to 256 KiB, so a follower that is not read holds 1 MiB.
+const PIECES_AHEAD: usize = 4;
 
 /// Reads output in order. It holds its own offset, so after a lost link it misses nothing and sees
 /// nothing twice.

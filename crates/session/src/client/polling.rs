@@ -11,7 +11,8 @@ use super::plain::Plain;
 use super::transfer::{Transfer, Update};
 use super::{Client, Error, Piece};
 
-const NO_PIPES: &str = "this daemon has no pipes, so the command has a terminal and gets no stdin";
+const NO_PIPES: &str = "this session's guardian has no pipes, so the command has a terminal and gets \
+                        no stdin; after an upgrade, a new session has pipes";
 
 struct Poller<'a> {
     client: &'a Client,

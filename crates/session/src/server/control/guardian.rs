@@ -5,11 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
-use sandwire_session_proto::follow::Packet;
 use sandwire_session_proto::{Call, Code, HelloParams, Request, Response, RpcError, call, frame};
 use sandwire_transport::unix;
 
-use crate::link::{FOREVER, Incoming, Link, Outgoing};
+use super::relay::Relay;
+use crate::link::{FOREVER, Link};
 
 /// A guardian answers a question at once, or it is stalled.
 const ANSWER_WAIT: Duration = Duration::from_secs(2);
@@ -62,17 +62,25 @@ impl Guardian {
         hello.is_err_and(|error| error.code == Code::STALLED)
     }
 
-    /// Passes packets on both ways, until the guardian's close is queued for `client`.
-    pub(super) async fn relay_stream(&mut self, client: &mut Link) -> Result<(), frame::Error> {
+    /// Passes packets on both ways, until the guardian's close is queued for `client`. Returns this
+    /// connection unless the close has cut the client's input short, and so perhaps a frame.
+    pub(super) async fn relay_stream(
+        mut self,
+        client: &mut Link,
+    ) -> Result<Option<Self>, frame::Error> {
         let Link { incoming, outgoing } = &mut self.0;
+        let mut input = Relay::default();
+        let mut output = Relay::default();
         tokio::select! {
             biased;
-            closed = pass_packets(incoming, &mut client.outgoing) => closed,
+            closed = output.pass(incoming, &mut client.outgoing) => closed?,
             // A client sends no close.
-            ended = pass_packets(&mut client.incoming, outgoing) => {
-                ended.and(Err(frame::Error::NoPacket))
+            ended = input.pass(&mut client.incoming, outgoing) => {
+                return ended.and(Err(frame::Error::NoPacket));
             }
         }
+        let is_whole = client.incoming.rest_of_frame == 0 && input.is_empty();
+        Ok(is_whole.then_some(self))
     }
 
     pub(super) async fn ask<C: Call>(&mut self, params: &C::Params) -> Result<C::Result, RpcError> {
@@ -97,26 +105,6 @@ impl Guardian {
             Ok(None) => Err(broken(io::Error::from(ErrorKind::UnexpectedEof))),
             Err(frame::Error::Io(error)) if error.kind() == ErrorKind::TimedOut => Err(stalled()),
             Err(error) => Err(broken(error)),
-        }
-    }
-}
-
-/// Returns once it has queued a close.
-async fn pass_packets(from: &mut Incoming, to: &mut Outgoing) -> Result<(), frame::Error> {
-    loop {
-        let body = match from.buffered()? {
-            Some(body) => body,
-            None => {
-                to.flush(FOREVER).await?;
-                from.receive(FOREVER).await?.ok_or(io::Error::from(ErrorKind::UnexpectedEof))?
-            }
-        };
-        if !Packet::is_packet(&body) {
-            return Err(frame::Error::NoPacket);
-        }
-        frame::write_body(&body, to.queued())?;
-        if Packet::is_close(&body) {
-            return Ok(());
         }
     }
 }

@@ -5,6 +5,7 @@ mod faults;
 mod fleet;
 mod guardian;
 mod pruning;
+mod relay;
 mod routing;
 
 use std::ffi::OsString;

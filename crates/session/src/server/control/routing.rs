@@ -139,17 +139,16 @@ impl Daemon {
             }
             Err(broken) => return Err(broken),
         };
-        let reply = if exchange.method == Method::Follow && is_success(&response) {
-            frame::write_body(&response, exchange.link.outgoing.queued()).map_err(internal)?;
-            if guardian.relay_stream(exchange.link).await.is_err() {
-                return Ok(Reply::Broken);
-            }
-            Reply::Streamed
-        } else {
-            Reply::Relayed(response)
+        if exchange.method != Method::Follow || !is_success(&response) {
+            conversation.last = Some((session, guardian));
+            return Ok(Reply::Relayed(response));
+        }
+        frame::write_body(&response, exchange.link.outgoing.queued()).map_err(internal)?;
+        let Ok(guardian) = guardian.relay_stream(exchange.link).await else {
+            return Ok(Reply::Broken);
         };
-        conversation.last = Some((session, guardian));
-        Ok(reply)
+        conversation.last = guardian.map(|guardian| (session, guardian));
+        Ok(Reply::Streamed)
     }
 }
 

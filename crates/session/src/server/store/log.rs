@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use bytes::Bytes;
+use rustix::buffer::spare_capacity;
 
 use super::segment::{Run, data_path, index_path, read_index, remove_segment, segments};
 use super::{SessionDir, private};
@@ -255,8 +255,13 @@ impl Log {
                 }
             },
         };
-        let mut bytes = vec![0; len];
-        file.read_exact_at(&mut bytes, from)?;
+        let mut bytes = Vec::with_capacity(len);
+        while bytes.len() < len {
+            let offset = from + bytes.len() as u64;
+            if rustix::io::pread(file, spare_capacity(&mut bytes), offset)? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
         Ok(Some(bytes.into()))
     }
 }

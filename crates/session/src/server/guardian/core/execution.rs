@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 
+use sandwire_process::blocking;
 use sandwire_session_proto::stream::End;
 use sandwire_transport::os_reason;
 use tokio::time::sleep;
@@ -112,8 +114,8 @@ async fn run(
         Begun::Yes => {}
         Begun::PastUse => return Ok(Outcome::PastUse),
         Begun::NoDirectory => {
-            let directory = directory.unwrap_or("".as_ref()).display();
-            return Ok(Outcome::Refused(format!("cannot enter {directory}")));
+            let directory = directory.unwrap_or("".as_ref()).to_owned();
+            return Ok(Outcome::Refused(blocking(move || why_not_enter(&directory)).await));
         }
         Begun::NoVariable(place) => {
             let name = request.variables.keys().nth(place).map_or("", String::as_str);
@@ -132,6 +134,12 @@ async fn run(
     job.slot.set_activity(Activity::Settling);
     job.state.send_replace(State::Draining(processes));
     Ok(outcome)
+}
+
+fn why_not_enter(directory: &Path) -> String {
+    let cause = directory.join(".").metadata().err();
+    let cause = cause.map(|error| format!(": {}", os_reason(&error))).unwrap_or_default();
+    format!("cannot enter {}{cause}", directory.display())
 }
 
 /// The shell has dropped the end of our line with the command, and so the call of its EXIT trap.

@@ -275,6 +275,20 @@ impl Job {
         }
     }
 
+    /// Types on its terminal, or else writes to its stdin with `\n` for Enter.
+    pub(crate) async fn send_text(&self, text: &[u8]) -> Result<(), InputError> {
+        if self.request.wiring == Wiring::Terminal || text.contains(&CTRL_C) {
+            return self.press(text).await;
+        }
+        let text = if text == b"\r" { b"\n" } else { text };
+        let writer = crate::random_name();
+        while self.input_taken(&writer) < text.len() as u64 {
+            let write = self.write_input(&writer, 0, text);
+            timeout(START_WAIT, write).await.map_err(|_| InputError::Stalled)??;
+        }
+        Ok(())
+    }
+
     /// How much of `writer`'s input has been written.
     pub(crate) fn input_taken(&self, writer: &str) -> u64 {
         self.stdin.taken(writer)

@@ -22,6 +22,9 @@ use crate::server::rpc::Reply;
 const MISSED_KEEPALIVES: u32 = 4;
 const SHORTEST_SILENCE: Duration = Duration::from_secs(20);
 
+/// A job that takes a packet within this time is keeping up with its input.
+const KEEPING_UP: Duration = Duration::from_millis(100);
+
 enum InputItem {
     Data { offset: u64, data: Bytes },
     End,
@@ -159,7 +162,14 @@ async fn receive(
                 {
                     break;
                 }
+                let end = offset.saturating_add(data.len() as u64);
                 _ = queue.send(InputItem::Data { offset, data });
+                // While the job keeps up, the next packet can have this one's memory.
+                if taken >= offset {
+                    let mut changes = progress.subscribe();
+                    let written = changes.wait_for(|progress| progress.taken >= end);
+                    _ = tokio::time::timeout(KEEPING_UP, written).await;
+                }
             }
             Ok(Packet::Event(Event::InputEnd)) => _ = queue.send(InputItem::End),
             Ok(Packet::Event(Event::Leave)) => return Departure::Left,

@@ -233,7 +233,7 @@ async fn type_into(subject: Subject, keys: &[u8], submit: bool) -> Result<Subjec
     let job =
         subject.running().ok_or_else(|| invalid("no command is running to take the input"))?;
     let press = async |keys| {
-        job.press(keys).await.map_err(|error| ActionError::CommandExecution(error.to_string()))
+        job.send_text(keys).await.map_err(|error| ActionError::CommandExecution(error.to_string()))
     };
     press(keys).await?;
     if submit && !job.ends_within(SUBMIT_PAUSE).await {

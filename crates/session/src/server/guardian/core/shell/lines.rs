@@ -67,19 +67,21 @@ impl Lines<'_> {
             ),
         };
         let leave = format!(r#"{leave} && \__sandwire_run_exit_trap "${status}""#);
+        // The last redirection changes nothing, but has bash forget that stdin is redirected. A
+        // command that is started with `&` then gets /dev/null, as in a script.
         let body = format!(
-            r"\__sandwire_return {last_status} && :; if {}; then {leave}; else {leave}; fi",
+            r"\__sandwire_return {last_status} && :; if {}; then {leave}; else {leave}; fi 2>&2",
             source(script)
         );
         let prepare = preparation.map(|path| source(path) + " && ").unwrap_or_default();
-        format!("{prepare}{}; {}", self.with_stdio(&body, stdio), self.end())
+        format!("{}; {prepare}{}; {}", set_term(stdio), self.with_stdio(&body, stdio), self.end())
     }
 
     /// Shows a prompt, the second one if `continued`, and reads a line.
     pub(super) fn prompt(&self, stdio: &StdioPaths, continued: bool, last_status: i32) -> String {
         let body = format!(r"\__sandwire_prompt {} {last_status}", u8::from(continued));
         let say = format!(r#"\__sandwire_say {} line "$__sandwire_line""#, self.nonce);
-        format!("{}; {say}; {}", self.with_stdio(&body, stdio), self.end())
+        format!("{}; {}; {say}; {}", set_term(stdio), self.with_stdio(&body, stdio), self.end())
     }
 
     /// Ctrl-C has the shell drop the rest of its line, and then it reads this one. The comment
@@ -169,6 +171,14 @@ impl Lines<'_> {
             }
             Dialect::Bash | Dialect::RestrictedBash => complaint,
         }
+    }
+}
+
+/// On pipes, programs such as git then say that they cannot open an editor, where they would hang.
+fn set_term(stdio: &StdioPaths) -> &'static str {
+    match stdio {
+        StdioPaths::Terminal(_) => r"\__sandwire_term xterm-256color && :",
+        StdioPaths::Pipes { .. } => r"\__sandwire_term dumb && :",
     }
 }
 

@@ -14,6 +14,8 @@ __sandwire_begin() {
         builtin shopt -s expand_aliases
     else
         builtin set +m
+        # An interactive shell would ignore it.
+        builtin trap '\builtin exit 143' TERM
     fi
     __sandwire_say "$1" begin
 }
@@ -59,11 +61,32 @@ __sandwire_forget_exports() {
     builtin unset -v $(builtin compgen -e)
 }
 
+# While earlier commands have jobs running, a bare `wait` waits for the later ones alone.
+__sandwire_spare_old_jobs() {
+    builtin trap '' XFSZ
+    [[ -n ${!-} ]] && builtin jobs -p >|"$__sandwire_scratch" || builtin return
+    IFS= builtin read -r -d '' __sandwire_old_jobs <"$__sandwire_scratch"
+    [[ -n $__sandwire_old_jobs ]] || builtin return
+    builtin declare -F wait >/dev/null || wait() { __sandwire_wait "$@"; }
+}
+
+__sandwire_wait() {
+    if (($#)); then
+        builtin wait "$@"
+        builtin return
+    fi
+    builtin local pid IFS=$'\n'
+    for pid in $(builtin jobs -p); do
+        [[ $IFS$__sandwire_old_jobs == *"$IFS$pid$IFS"* ]] || builtin wait "$pid" || builtin :
+    done
+}
+
 # settle NONCE: undoes all that could reach into the next command, and says whether it could.
 __sandwire_settle() {
-    builtin enable . : cd eval exec export kill local printf pwd read return set shopt trap unset &&
+    builtin enable . : cd eval exec export jobs kill local printf pwd read return set shopt trap unset &&
         builtin set -B +aeCEfHkTtuvx +o pipefail +o posix +o history +o emacs +o vi ||
         builtin return
+    __sandwire_spare_old_jobs
     builtin shopt -u expand_aliases extdebug promptvars
     builtin shopt -s interactive_comments
     builtin unset -f exec
@@ -79,7 +102,7 @@ __sandwire_settle() {
 
 # prompt 0|1 STATUS: reads a line into $__sandwire_line, at the first prompt or the second.
 __sandwire_prompt() {
-    builtin local prompt=${PS1-}
+    builtin local prompt="${PS1-}"
     [[ $1 == 0 ]] || prompt=${PS2-}
     prompt=${prompt//\\[/\\001}
     prompt=${prompt//\\]/\\002}
@@ -91,5 +114,5 @@ __sandwire_prompt() {
 }
 
 readonly __sandwire_{state,scratch}
-readonly -f __sandwire_{say,return,begin,export,cd,save,settle,prompt}
+readonly -f __sandwire_{say,return,wait,term,begin,export,cd,save,settle,prompt}
 readonly -f __sandwire_{take,run,own}_exit_trap

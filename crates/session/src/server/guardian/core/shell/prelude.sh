@@ -11,6 +11,7 @@ __sandwire_begin() {
         set -m
     else
         set +m
+        trap 'exit 143' TERM
         command unalias -a
     fi
     __sandwire_say "$1" begin

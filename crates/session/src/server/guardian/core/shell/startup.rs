@@ -11,13 +11,8 @@ use super::lines::{Dialect, quoted};
 use super::memory_file::MemoryFile;
 use crate::server::SESSION_VARIABLE;
 
-const ENVIRONMENT: [(&str, &str); 5] = [
-    ("TERM", "xterm-256color"),
-    ("COLORTERM", "truecolor"),
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("HISTFILE", ""),
-];
+const ENVIRONMENT: [(&str, &str); 3] =
+    [("TERM", "xterm-256color"), ("COLORTERM", "truecolor"), ("HISTFILE", "")];
 
 /// Which of the user's files a new shell reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,7 +85,7 @@ impl SetupParts<'_> {
         let (state, scratch) = (self.state.path(), self.scratch.path());
         let mut text =
             Vec::from(format!("__sandwire_state={state} __sandwire_scratch={scratch}\n"));
-        text.extend(include_bytes!("path.sh"));
+        text.extend(include_bytes!("prelude_common.sh"));
         let source = match self.dialect {
             Dialect::Posix => {
                 text.extend(include_bytes!("prelude.sh"));
@@ -127,10 +122,14 @@ impl SetupParts<'_> {
         let exports = self.inheritance.exports.as_deref().map(MemoryFile::new).transpose()?;
         if let Some(exports) = &exports {
             text.extend(format!("__sandwire_forget_exports\n{source}{}\n", exports.path()).bytes());
-        } else if let Some(path) = std::env::var_os("PATH")
-            && self.files == StartupFiles::Login
-        {
-            text.extend(line("__sandwire_merge_path ", &path, ""));
+        } else {
+            // A pager that a start-up file has chosen would wait for a key that may never come.
+            text.extend(b"__sandwire_export PAGER cat\n__sandwire_export GIT_PAGER cat\n");
+            if let Some(path) =
+                std::env::var_os("PATH").filter(|_| self.files == StartupFiles::Login)
+            {
+                text.extend(line("__sandwire_merge_path ", &path, ""));
+            }
         }
         text.extend(b"__sandwire_export HISTFILE ''\n");
         text.extend(line("__sandwire_cd ", self.inheritance.directory.as_os_str(), "\n}"));

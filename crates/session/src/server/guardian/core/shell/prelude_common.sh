@@ -1,3 +1,14 @@
+# For bash and sh alike.
+
+# term NAME: sets TERM, unless a command has set one of its own.
+__sandwire_term() {
+    case ${__sandwire_term_set-}:${TERM-} in
+    dumb:dumb | xterm-256color:xterm-256color | :dumb | :xterm-256color)
+        __sandwire_export TERM "$1" && __sandwire_term_set=$1
+        ;;
+    esac
+}
+
 # merge_path INHERITED: a login profile may set PATH anew, and so drop what the client had on it,
 # such as a venv. This keeps the inherited PATH whole, with the new directories before and after it.
 __sandwire_merge_path() {
