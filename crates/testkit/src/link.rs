@@ -48,6 +48,30 @@ pub fn relay(
     failures
 }
 
+/// Relays as [`relay`] does, but loses every answer on the first connection. That one is cut when
+/// `meanwhile` returns, and the later ones are healthy.
+pub fn answerless_once(path: &Path, target: PathBuf, meanwhile: impl FnOnce() + Send + 'static) {
+    let listener = UnixListener::bind(path).unwrap();
+    thread::spawn(move || {
+        let mut meanwhile = Some(meanwhile);
+        for near in listener.incoming() {
+            let (Ok(near), Ok(far)) = (near, UnixStream::connect(&target)) else { continue };
+            let meanwhile = meanwhile.take();
+            thread::spawn(move || {
+                let unused = AtomicUsize::new(0);
+                thread::scope(|scope| {
+                    scope.spawn(|| pass(&near, &far, Fate::Healthy, &unused, &unused));
+                    match meanwhile {
+                        Some(meanwhile) => meanwhile(),
+                        None => pass(&far, &near, Fate::Healthy, &unused, &unused),
+                    }
+                    _ = near.shutdown(Shutdown::Both);
+                });
+            });
+        }
+    });
+}
+
 fn pass(
     mut from: &UnixStream,
     mut to: &UnixStream,

@@ -243,7 +243,9 @@ fn two_hundred_jobs_run_once_while_adapters_and_control_are_killed() {
     let kills = std::thread::scope(|scope| {
         let killer = scope.spawn(|| {
             let kill = |_: &u32| {
-                process::signal(home.control_pid(), Signal::KILL);
+                let control = home.control_pid();
+                process::signal(control, Signal::KILL);
+                process::await_end(control);
                 std::thread::sleep(Duration::from_millis(fastrand::u64(100..300)));
                 !done.load(SeqCst)
             };

@@ -47,6 +47,13 @@ fn the_prompt_edits_lines_and_never_runs_half_of_one() {
 }
 
 #[test]
+fn the_prompt_is_the_one_that_the_start_up_file_sets() {
+    let home = Home::new();
+    home.write(".bashrc", r"PS1='\[\e]0;a title\a\]${missing:+($missing)}at \w and $((6*7)) > '");
+    attach(&home).expect("at ~ and 42 >").press("cd /usr\r").expect("at /usr and 42 >");
+}
+
+#[test]
 fn a_late_viewer_sees_the_full_screen_program_and_all_share_it() {
     let home = Home::new();
     let run = home.begin_on_terminal(r"printf '\033[?1049h'; seq 400000; printf '\033[2J\033[5;9Hmenu'; : >begun; read -rsn1 key; echo chose $key; read; printf '\033[?1049l'");

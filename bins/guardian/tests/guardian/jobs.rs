@@ -1,20 +1,11 @@
 //! Keys, background jobs, and what stays on disk.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use sandwire_testkit::Run;
 
-use crate::support::{Home, finish};
-
-fn files(path: &Path) -> Vec<PathBuf> {
-    let inside = std::fs::read_dir(path)
-        .into_iter()
-        .flatten()
-        .flat_map(|entry| files(&entry.unwrap().path()));
-    inside.chain([path.to_owned()]).collect()
-}
+use crate::support::{Home, files, finish};
 
 fn stored_output(home: &Home) -> u64 {
     let segments = files(&home.state())
@@ -154,21 +145,7 @@ fn what_has_expired_goes_and_what_runs_stays() {
 #[test]
 fn files_of_format_1_stay_readable_and_newer_ones_untouched() {
     let home = Home::with(&[("SANDWIRE_RETENTION", "1000years")]);
-    let session = home.state().join("sessions/043a718774c572bd8a25adbe");
-    let index = [0u64, 4, 0, 2, 7, 0, 4, 4, 2].map(u64::to_le_bytes).concat();
-    let record = br#"{"id":"00000000000000aa","started_at_unix_ms":1,"owner":4,"request":"","bytes":0}
-{"id":"00000000000000aa","started_at_unix_ms":1,"end":{"how":"exited","code":3},"owner":4,"request":"","bytes":4}
-{"id":"00000000000000aa","sta"#;
-    let stored: [(&str, &[u8]); 4] = [
-        ("session.json", br#"{"version":1,"thread_id":"s"}"#),
-        ("jobs/00000000000000aa", record),
-        ("log/00000000000000000000.out", b"abXYcd"),
-        ("log/00000000000000000000.idx", &index),
-    ];
-    for (name, bytes) in stored {
-        std::fs::create_dir_all(session.join(name).parent().unwrap()).unwrap();
-        std::fs::write(session.join(name), bytes).unwrap();
-    }
+    let session = home.store_format_1();
     let ran = home.cli(&["wait", "s", "00000000000000aa"]).run();
     assert_eq!((ran.code, &ran.stdout[..]), (3, &b"abcd"[..]));
 

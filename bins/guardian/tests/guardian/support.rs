@@ -1,6 +1,6 @@
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use sandwire_testkit::{PATIENCE, Ran, Run, eventually, write_script};
@@ -8,6 +8,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) const BIN: &str = env!("CARGO_BIN_EXE_sandwire-guardian");
+
+/// The options of `run` for pipes, and for a terminal.
+pub(crate) const MODES: [&str; 2] = ["--no-tty", "--tty"];
+
+/// Shell text that waits until the test makes the file `go`.
+pub(crate) const AWAIT_GO: &str = "until [ -e ~/go ]; do sleep 0.01; done";
 
 /// A user with a daemon of their own, which starts on demand and ends with this.
 pub(crate) struct Home {
@@ -29,7 +35,7 @@ impl Home {
     pub(crate) fn without_bash() -> Self {
         let mut home = Self::new();
         std::fs::create_dir(home.path("bin")).unwrap();
-        for name in ["sh", "cat", "sleep", "wc", "touch", "stty"] {
+        for name in "sh cat env mkdir rmdir seq sleep stty touch wc".split(' ') {
             std::os::unix::fs::symlink(format!("/usr/bin/{name}"), home.path("bin").join(name))
                 .unwrap();
         }
@@ -45,19 +51,73 @@ impl Home {
         std::fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// What `pwd` prints in the directory `name`.
+    pub(crate) fn line(&self, name: &str) -> String {
+        format!("{}\n", self.path(name).display())
+    }
+
+    /// The shell that its sessions have.
+    pub(crate) fn shell(&self) -> &str {
+        if self.path("bin/sh").exists() { "sh" } else { "bash" }
+    }
+
+    pub(crate) fn socket(&self) -> PathBuf {
+        self.state().join("control.sock")
+    }
+
+    /// How many jobs are on record.
+    pub(crate) fn records(&self) -> usize {
+        files(&self.state()).iter().filter(|path| path.parent().unwrap().ends_with("jobs")).count()
+    }
+
+    /// Stores the session `s` in format 1, and returns its directory. Its log is `abXYcd`, of which
+    /// the job `00000000000000aa` has printed `abcd` before it exited with 3.
+    pub(crate) fn store_format_1(&self) -> PathBuf {
+        let session = self.state().join("sessions/043a718774c572bd8a25adbe");
+        let index = [0u64, 4, 0, 2, 7, 0, 4, 4, 2].map(u64::to_le_bytes).concat();
+        let record = br#"{"id":"00000000000000aa","started_at_unix_ms":1,"owner":4,"request":"","bytes":0}
+{"id":"00000000000000aa","started_at_unix_ms":1,"end":{"how":"exited","code":3},"owner":4,"request":"","bytes":4}
+{"id":"00000000000000aa","sta"#;
+        let stored: [(&str, &[u8]); 4] = [
+            ("session.json", br#"{"version":1,"thread_id":"s"}"#),
+            ("jobs/00000000000000aa", record),
+            ("log/00000000000000000000.out", b"abXYcd"),
+            ("log/00000000000000000000.idx", &index),
+        ];
+        for (name, bytes) in stored {
+            std::fs::create_dir_all(session.join(name).parent().unwrap()).unwrap();
+            std::fs::write(session.join(name), bytes).unwrap();
+        }
+        session
+    }
+
     pub(crate) fn state(&self) -> PathBuf {
         self.path(".local/state/sandwire")
     }
 
     pub(crate) fn cli(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(BIN);
-        command.args(arguments).current_dir(&self.dir).env("HOME", self.dir.path());
+        self.enter(&mut command).args(arguments);
+        command
+    }
+
+    /// Runs `text` with sh as this user, with the binary as `$0`.
+    pub(crate) fn script(&self, text: &str) -> Ran {
+        self.enter(&mut Command::new("sh")).args(["-c", text, BIN]).run()
+    }
+
+    /// Gives `command` this user's directory and environment.
+    pub(crate) fn enter<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(&self.dir).env("HOME", self.dir.path());
         command
             .env_remove("XDG_STATE_HOME")
             .env("SANDWIRE_CONNECT", "local")
             .env_remove("SANDWIRE_LOG");
-        command.envs(self.env.iter().cloned());
-        command
+        command.envs(self.env.iter().cloned())
     }
 
     /// A far-end binary that works in this home, whoever starts it.
@@ -90,7 +150,17 @@ impl Home {
         self.begin_with(&[], text)
     }
 
-    fn begin_with(&self, options: &[&str], text: &str) -> Child {
+    /// Starts `text` as a background job of the session `s`, and returns its id.
+    pub(crate) fn spawn(&self, options: &[&str], text: &str) -> String {
+        self.run_with(&[&["--background"], options].concat(), text).ok().trim().into()
+    }
+
+    pub(crate) fn wait(&self, id: &str) -> Ran {
+        self.cli(&["wait", "s", id]).run()
+    }
+
+    /// Like [`begin`](Self::begin), with `options`.
+    pub(crate) fn begin_with(&self, options: &[&str], text: &str) -> Child {
         let mut run = self.cli(&["run"]);
         run.args(options).args(["s", text]);
         let child =
@@ -106,7 +176,7 @@ impl Home {
 
     /// A plain client of control.
     pub(crate) fn rpc(&self) -> Rpc {
-        let socket = self.state().join("control.sock");
+        let socket = self.socket();
         let socket = UnixStream::connect(&socket).unwrap_or_else(|_| {
             self.cli(&["list"]).run().ok();
             UnixStream::connect(&socket).unwrap()
@@ -148,6 +218,15 @@ pub(crate) fn in_both_shells(test: impl Fn(&Home)) {
 /// What `seq` prints.
 pub(crate) fn numbers(count: usize) -> String {
     (1..=count).map(|number| format!("{number}\n")).collect()
+}
+
+/// `path` and all that is below it.
+pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
+    let inside = std::fs::read_dir(path)
+        .into_iter()
+        .flatten()
+        .flat_map(|entry| files(&entry.unwrap().path()));
+    inside.chain([path.to_owned()]).collect()
 }
 
 pub(crate) fn pid(value: &Value) -> u32 {
