@@ -129,6 +129,20 @@ fn options_reach_the_command_or_fail_by_their_kind() {
 }
 
 #[test]
+fn a_tilde_in_cwd_is_the_home_at_the_far_end() {
+    let home = tempfile::tempdir().unwrap();
+    let far_home = home.path().display();
+    std::fs::create_dir(home.path().join("a b")).unwrap();
+    let pwd = |directory| {
+        let mut client = exec_at(&format!("cmd:env HOME={far_home}"));
+        client.args(["--far-bin", BIN, "--cwd", directory, "pwd"]).env("HOME", "/usr").run()
+    };
+    assert_eq!(pwd("~/a b").ok(), format!("{far_home}/a b\n"));
+    assert_eq!(pwd("~").ok(), format!("{far_home}\n"));
+    assert!(pwd("~a b").fails(125).contains("chdir ~a b"));
+}
+
+#[test]
 fn bulk_data_is_whole_in_plain_and_raw_frames_to_any_kind_of_output() {
     let (agent, data) = (Agent::start(), noise(30 << 20));
     std::fs::write(agent.path("data"), &data).unwrap();
