@@ -127,6 +127,25 @@ async fn dropping_a_writer_leaves_the_input_open() {
 }
 
 #[tokio::test]
+async fn closing_succeeds_when_a_cut_loses_the_answer_and_the_job_ends() {
+    let home = Home::new();
+    let direct = client(&home);
+    // Each try is cut a little later, so some cuts fall between the input's end and the answer.
+    for (number, bytes) in (1000..2600).step_by(25).enumerate() {
+        let socket = format!("link{number}.sock");
+        link::relay(&home.path(&socket), home.socket(), move |connection| match connection {
+            0 => Fate::CutAfter(bytes),
+            _ => Fate::Healthy,
+        });
+        let (_, mut follower) = direct.start("s", Command::new("cat").open_stdin()).await.unwrap();
+        let mut stdin = client_at(&home, &socket).stdin("s", None).await.unwrap();
+        stdin.write("text").await.unwrap();
+        stdin.close().await.unwrap_or_else(|error| panic!("cut after {bytes}: {error}"));
+        assert_eq!(rest_of_stdout(&mut follower).await, b"text");
+    }
+}
+
+#[tokio::test]
 async fn spawn_gives_all_the_input_and_holds_no_output_back() {
     let home = Home::with(&[("SANDWIRE_SESSION_LOG_LIMIT", "1MiB")]);
     let client = client(&home);

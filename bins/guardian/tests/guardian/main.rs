@@ -16,6 +16,7 @@ mod older_daemons;
 mod pipes;
 mod queue;
 mod retries;
+mod scripts;
 mod shell;
 mod stdin;
 mod support;

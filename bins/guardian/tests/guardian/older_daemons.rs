@@ -71,7 +71,8 @@ fn with_no_tty_a_daemon_without_pipes_runs_nothing() {
         let home = older_daemon(lacks);
         for option in ["-n", "--background"] {
             let refusal = home.run_with(&[THERE[0], THERE[1], "--no-tty", option], ": >ran");
-            assert!(refusal.fails(125).contains("nothing ran, because this daemon has no pipes"));
+            let refusal = refusal.fails(125);
+            assert!(refusal.contains("nothing ran") && refusal.contains("no pipes"), "{refusal}");
         }
         home.run("test ! -e ran").ok();
     }

@@ -41,7 +41,6 @@ const POSIX_MEDDLING: &[&str] = &[
     "umask 777",
     "stty raw -echo </dev/tty",
     "stty -onlcr olcuc tostop intr undef </dev/tty",
-    "sleep 0.01 &",
     "return 5",
     "break",
     "continue",

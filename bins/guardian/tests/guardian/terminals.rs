@@ -24,6 +24,16 @@ fn run_at_a_terminal_passes_on_keys_and_its_size() {
 }
 
 #[test]
+fn two_quick_ctrl_cs_leave_a_stubborn_command_and_say_so() {
+    let home = Home::new();
+    let text = format!("sh -c 'trap \"\" INT; echo ready; {AWAIT_GO}'");
+    let mut terminal = Terminal::open(&home.cli(&["run", "s", &text]));
+    terminal.expect("ready").press("\x03\x03").expect("may still be running");
+    assert_eq!(terminal.wait(), Some(130));
+    assert!(terminal.is_cooked());
+}
+
+#[test]
 fn piped_input_is_typed_on_a_terminal_that_was_asked_for() {
     let home = Home::new();
     home.cli(&["run", "--tty", "s", "read a; read b; echo $b$a >typed"]).feed(b"1\n2\n").ok();
