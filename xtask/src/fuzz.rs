@@ -28,6 +28,10 @@ pub(crate) fn run(sh: &Shell, seconds: u32, targets: &[String]) -> Result<()> {
         );
         let mut fuzzer = Command::new(folder.join(&platform).join("debug").join(&name));
         fuzzer.arg(sh.create_dir(place.join("corpus"))?).args(samples.exists().then_some(samples));
+        let dictionary = crate::root().join("fuzz").join(&name).with_extension("dict");
+        if dictionary.exists() {
+            fuzzer.arg(format!("-dict={}", dictionary.display()));
+        }
         fuzzer
             .args([
                 &format!("-max_total_time={seconds}"),
