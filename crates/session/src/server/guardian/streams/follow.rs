@@ -201,10 +201,11 @@ async fn feed(
     };
     let fed = async {
         write(0, &input.data).await?;
-        while !input.end {
+        let mut has_ended = input.end;
+        while !has_ended {
             match queued.recv().await {
                 Some(InputItem::Data { offset, data }) => write(offset, &data).await?,
-                Some(InputItem::End) => break,
+                Some(InputItem::End) => has_ended = true,
                 None => std::future::pending().await,
             }
         }

@@ -34,8 +34,10 @@ pub(super) struct Winx {
     cancellations: RefCell<Recent<()>>,
     /// The rows that each consumer saw last, by the background job's id and the consumer's.
     seen_screens: RefCell<Recent<Vec<String>>>,
-    notes: RefCell<Vec<(Weak<Job>, Rc<RefCell<JobNotes>>)>>,
+    notes: RefCell<Vec<(Weak<Job>, SharedNotes)>>,
 }
+
+type SharedNotes = Rc<RefCell<JobNotes>>;
 
 /// What actions remember of a job.
 #[derive(Default)]
@@ -65,7 +67,7 @@ impl Winx {
         }
     }
 
-    fn notes(&self, job: &Rc<Job>) -> Rc<RefCell<JobNotes>> {
+    fn notes(&self, job: &Rc<Job>) -> SharedNotes {
         let mut notes = self.notes.borrow_mut();
         notes.retain(|(job, _)| job.strong_count() > 0);
         let known = notes.iter().position(|(other, _)| other.as_ptr() == Rc::as_ptr(job));
