@@ -3,7 +3,7 @@ use std::net::TcpStream;
 use std::sync::atomic::Ordering::SeqCst;
 
 use sandwire_testkit::link::{self, Fate};
-use sandwire_testkit::{Daemon, Run, Terminal, eventually, tree};
+use sandwire_testkit::{Daemon, Run, Terminal, eventually, noise, tree};
 
 use super::{Check, Vm};
 
@@ -13,6 +13,7 @@ pub(super) const CHECKS: &[Check] = &[
     ("an HTTP server through forward", http),
     ("another user, with its groups and limits", user),
     ("put, run, cut, reconnect and get, as that user", whole_job),
+    ("a piped run in busybox sh", piped_run),
     ("a frozen guest is lost at both ends", frozen),
     ("the clock is set", clock),
 ];
@@ -111,6 +112,19 @@ fn whole_job(vm: &Vm) {
         ["result/sorted", "result/runs"].map(|name| std::fs::read_to_string(path(name)).unwrap()),
         ["a\nb\n", "ran\n"]
     );
+}
+
+fn piped_run(vm: &Vm) {
+    let run = |text, input: &[u8]| {
+        // The guest's root has no home, which a daemon needs.
+        let mut client = vm.host("sandwire-guardian");
+        client.args(["run", "--no-tty", "piped", text]).env("SANDWIRE_USER", "ci").feed(input)
+    };
+    run("KEPT=kept; ! command -v bash", b"").ok();
+    let input = noise(300_000);
+    let ran = run("echo $KEPT >&2; cat; printf 'a\\r\\nb' >&2; (exit 3)", &input);
+    assert!(ran.stdout == input, "{} other bytes came back: {}", ran.stdout.len(), ran.stderr);
+    assert_eq!(ran.fails(3), "kept\na\r\nb");
 }
 
 fn frozen(vm: &Vm) {
