@@ -63,14 +63,15 @@ impl Footprint {
 }
 
 /// The processes whose home is `home`.
-fn living_in(home: &Path) -> Result<usize> {
-    let environments =
-        procfs::process::all_processes()?.filter_map(|process| process.ok()?.environ().ok());
-    Ok(environments
-        .filter(|variables| {
-            variables.get(std::ffi::OsStr::new("HOME")).is_some_and(|own| own == home)
-        })
-        .count())
+fn living_in(home: &Path) -> Result<Vec<u32>> {
+    let mut pids = Vec::new();
+    for process in procfs::process::all_processes()?.flatten() {
+        let variables = process.environ().unwrap_or_default();
+        if variables.get(std::ffi::OsStr::new("HOME")).is_some_and(|own| own == home) {
+            pids.push(process.pid.try_into()?);
+        }
+    }
+    Ok(pids)
 }
 
 pub(crate) fn run() -> Result<()> {
@@ -80,15 +81,15 @@ pub(crate) fn run() -> Result<()> {
     let mut is_clean = true;
     for (name, load) in [
         ("100,000 commands, 2,000 at a time", commands::run as fn(&Path, &mut Tally) -> Result<()>),
-        ("500 live sessions, 6 commands each", sessions::run),
+        ("500 live sessions, 6 piped commands each", sessions::run),
         ("1,000 copies", copies::run),
     ] {
         let (home, mut tally, start) = (tempfile::tempdir()?, Tally::default(), Instant::now());
         load(home.path(), &mut tally)?;
         let seconds = start.elapsed().as_secs();
         std::thread::sleep(Duration::from_secs(2));
-        let (Tally { faults, bytes_lost, run_twice, leaked_descriptors, leaked_mib }, processes) =
-            (tally, living_in(home.path())?);
+        let Tally { faults, bytes_lost, run_twice, leaked_descriptors, leaked_mib } = tally;
+        let processes = living_in(home.path())?.len();
         println!(
             "| {name} | {seconds} | {faults} | {bytes_lost} | {run_twice} | {processes} | {leaked_descriptors} | {leaked_mib:.1} |"
         );
