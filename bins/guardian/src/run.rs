@@ -5,7 +5,7 @@ use sandwire_cli::terminal::{self, RawMode};
 use sandwire_cli::{EnvArgs, code};
 use sandwire_session::{Client, Command, Error, Follower, Job, Stdin, Stdio};
 use sandwire_transport::Printable;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::NAME;
@@ -15,6 +15,9 @@ use crate::output::{Form, exit_code, print, say};
 use crate::target::Target;
 
 const CTRL_C: u8 = 0x03;
+
+/// After Ctrl-C, how long the answer to a start is waited for.
+const ANSWER_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(crate) struct Run {
@@ -85,8 +88,19 @@ impl Run {
                 command.open_stdin();
             }
         }
-        let (job, follower) = client.start(&self.session, &command).await?;
-        self.stay_with(&client, &job, follower, stdin).await.map_err(|error| {
+        let mut signals = signal(SignalKind::interrupt())?;
+        let mut start = std::pin::pin!(client.start(&self.session, &command));
+        let (job, follower) = tokio::select! {
+            started = &mut start => started?,
+            _ = signals.recv() => {
+                // The request may be on its way.
+                if let Ok(Ok((job, _))) = tokio::time::timeout(ANSWER_WAIT, start).await {
+                    client.interrupt_job(&self.session, &job.id).await?;
+                }
+                return Ok(code::INTERRUPTED);
+            }
+        };
+        self.stay_with(&client, &job, follower, stdin, signals).await.map_err(|error| {
             match error.downcast::<Error>() {
                 Ok(cause) => cause.of_job(&job).into(),
                 Err(other) => other,
@@ -160,6 +174,7 @@ impl Run {
         job: &Job,
         mut follower: Follower,
         own_stdin: Option<OwnStdin>,
+        signals: Signal,
     ) -> anyhow::Result<u8> {
         let raw_mode = if self.is_shown() { RawMode::enter()? } else { None };
         let (keys, pressed) = mpsc::unbounded_channel();
@@ -180,9 +195,7 @@ impl Run {
             follow_size(client, &self.session, signal(SignalKind::window_change())?).await
         };
         let printed = tokio::select! {
-            // First, so that Ctrl-C is handled before any output shows.
-            biased;
-            left = self.pass_interrupts(client, job, pressed) => return left,
+            left = self.pass_interrupts(client, job, signals, pressed) => return left,
             printed = print(&mut follower, Form::for_command()) => printed,
             Err(error) = pass_input => return Err(error),
             Err(error) = resize => return Err(error),
@@ -217,13 +230,13 @@ impl Run {
         &self,
         client: &Client,
         job: &Job,
+        mut signals: Signal,
         mut keys: mpsc::UnboundedReceiver<Key>,
     ) -> anyhow::Result<u8> {
         /// How long the second one gets to reach the job.
         const LAST_WAIT: Duration = Duration::from_millis(500);
         /// In a program such as a REPL, Ctrl-C is an everyday key.
         const KEYS_PAIR_WITHIN: Duration = Duration::from_millis(750);
-        let mut signals = signal(SignalKind::interrupt())?;
         let mut first_at = None;
         loop {
             let pair_within = tokio::select! {

@@ -36,8 +36,6 @@ pub(super) struct Sampler {
     rows: Vec<Row>,
     /// The CPU time of each, in ticks.
     ticks: HashMap<Key, u64>,
-    /// Those that lead a session with a terminal.
-    shells: Vec<u32>,
     marks: HashMap<Key, Marks>,
 }
 
@@ -52,7 +50,8 @@ impl Sampler {
             procfs::ticks_per_second(),
             procfs::boot_time_secs().ok(),
         );
-        (self.taken, self.rows, self.shells) = (Some(Instant::now()), Vec::new(), Vec::new());
+        self.taken = Some(Instant::now());
+        self.rows.clear();
         for process in procfs::process::all_processes().into_iter().flatten().flatten() {
             let (Ok(stat), Ok(status)) = (process.stat(), read(&process, "status")) else {
                 continue;
@@ -69,7 +68,6 @@ impl Sampler {
                 .get(&(pid, stat.starttime))
                 .map(|before| ticks.saturating_sub(*before) as f64 / per_second as f64);
             self.ticks.insert((pid, stat.starttime), ticks);
-            self.shells.extend((stat.session == stat.pid && stat.tty_nr != 0).then_some(pid));
             self.rows.push(Row {
                 pid,
                 ppid: (stat.ppid != 0).then_some(stat.ppid as u32),
@@ -165,9 +163,8 @@ impl Sampler {
         let mut marked = |row: &Row, holds: &dyn Fn(&Marks) -> bool| {
             holds(self.marks.entry(key(row)).or_insert_with(|| marks(row.pid)))
         };
-        let is_shell = |row: &&Row| {
-            session.is_some() && self.shells.contains(&row.pid) && guardians.contains(&row.ppid)
-        };
+        // A guardian adopts its session's orphans, so those count too.
+        let is_shell = |row: &&Row| session.is_some() && guardians.contains(&row.ppid);
         let shells: Vec<_> = self
             .rows
             .iter()

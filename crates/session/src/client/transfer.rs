@@ -62,10 +62,22 @@ impl Transfer {
             last => last,
         };
         match &last {
-            Ok(_) => self.refuse_input("the command has ended"),
+            Ok(_) => self.settle_input(),
             Err(error) => self.refuse_input(error),
         }
         self.tell(last.unwrap_or_else(Update::Failed)).await;
+    }
+
+    fn settle_input(&self) {
+        if let Some(outbox) = &self.outbox {
+            outbox.send_modify(|outbox| {
+                // The word that its input has ended may have been lost with a link.
+                if outbox.is_ending && outbox.is_all_taken() {
+                    outbox.state = InputState::Ended;
+                }
+                outbox.refuse("the command has ended");
+            });
+        }
     }
 
     fn refuse_input(&self, reason: impl ToString) {

@@ -60,22 +60,34 @@ impl ShellSettings {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Main,
+    Background,
+}
+
 pub(super) struct Worker {
     slot: Rc<ShellSlot>,
     settings: ShellSettings,
-    is_main: bool,
+    place: Place,
     shell: Option<Shell>,
+    /// Those that the next shell reads.
+    next_files: StartupFiles,
     /// For whoever uses the shell next.
     notices: Vec<String>,
 }
 
 impl Worker {
+    fn new(slot: Rc<ShellSlot>, settings: ShellSettings, place: Place) -> Self {
+        Self { next_files: settings.files, slot, settings, place, shell: None, notices: Vec::new() }
+    }
+
     pub(super) async fn serve_main(
         slot: Rc<ShellSlot>,
         settings: ShellSettings,
         mut orders: mpsc::UnboundedReceiver<Order>,
     ) -> Option<()> {
-        let mut worker = Self { slot, settings, is_main: true, shell: None, notices: Vec::new() };
+        let mut worker = Self::new(slot, settings, Place::Main);
         let mut waiting = None;
         loop {
             let order = match waiting.take() {
@@ -99,7 +111,7 @@ impl Worker {
 
     pub(super) async fn serve_background(settings: ShellSettings, job: &Job) {
         let slot = job.slot.clone();
-        let mut worker = Self { slot, settings, is_main: false, shell: None, notices: Vec::new() };
+        let mut worker = Self::new(slot, settings, Place::Background);
         tokio::select! {
             () = worker.run(job) => {}
             // Its shell may still be starting.
@@ -125,11 +137,12 @@ impl Worker {
     }
 
     async fn run(&mut self, job: &Job) {
-        // The second attempt has a new shell.
-        for _ in 0..2 {
+        // In the shell that is there, in a new one, and in one without start-up files.
+        for _ in 0..3 {
             if job.state() != State::Queued {
                 return;
             }
+            let is_new = self.shell.is_none();
             let mut started = self.start_shell().await;
             if matches!(started, Err(NoShell::Directory(_))) && job.request.directory.is_some() {
                 started = self.start_shell().await;
@@ -140,7 +153,7 @@ impl Worker {
             };
             let processes = Processes {
                 shell: shell.id(),
-                session: if self.is_main { std::process::id() } else { shell.id() },
+                session: if self.place == Place::Main { std::process::id() } else { shell.id() },
                 since: Moment::now(),
                 job_control: job.request.wiring == Wiring::Terminal,
             };
@@ -169,11 +182,15 @@ impl Worker {
                 Outcome::Unsent(reason) => return job.refuse(reason),
                 Outcome::PastUse => {
                     self.lose_shell(SHELL_PAST_USE).await;
+                    if is_new {
+                        self.next_files = StartupFiles::None;
+                        self.notices = vec![without_files(&StartError::Failed)];
+                    }
                     job.requeue();
                 }
             }
         }
-        job.refuse("even a new shell is unusable; look at its start-up files");
+        job.refuse("even a new shell without start-up files is unusable");
     }
 
     fn pass_notices_to(&mut self, job: &Job) {
@@ -218,10 +235,11 @@ impl Worker {
         if self.shell.is_some() {
             return Ok(());
         }
-        let mut started = self.start_shell_with(self.settings.files).await;
+        let files = std::mem::replace(&mut self.next_files, self.settings.files);
+        let mut started = self.start_shell_with(files).await;
         if let Err(error @ (StartError::Failed | StartError::Slow)) = &started {
             tracing::warn!("{error}");
-            self.notices.push(format!("{error}, so this one has not read its start-up files"));
+            self.notices.push(without_files(error));
             started = self.start_shell_with(StartupFiles::None).await;
         }
         match started {
@@ -254,7 +272,7 @@ impl Worker {
         };
         let spawned = |pid| {
             self.slot.status.send_modify(|status| status.shell_pid = Some(pid));
-            if !self.is_main {
+            if self.place == Place::Background {
                 self.settings.add_leader(pid);
             }
         };
@@ -267,7 +285,7 @@ impl Worker {
         let workspace = PathBuf::from(&self.settings.snapshot.borrow().workspace_root);
         let mut places = [Some(workspace), std::env::home_dir()].into_iter().flatten();
         let directory = places.find(|place| *place != gone && place.is_dir()).unwrap_or("/".into());
-        if self.is_main {
+        if self.place == Place::Main {
             let notice = format!("the session has moved to {}", directory.display());
             self.notices = vec![format!("{notice}, because {} is gone", gone.display())];
         }
@@ -364,4 +382,8 @@ impl Worker {
         terminal.print(b"\r\n");
         None
     }
+}
+
+fn without_files(why: &StartError) -> String {
+    format!("{why}, so this one has not read its start-up files")
 }

@@ -34,9 +34,9 @@ pub(super) struct Lines<'a> {
 impl Lines<'_> {
     /// Has the shell carry out `setup`, with its output hidden.
     pub(super) fn start(&self, setup: &str) -> String {
-        let restrict = if self.dialect == Dialect::RestrictedBash { "set -r; " } else { "" };
+        let restrict = if self.dialect == Dialect::RestrictedBash { r"\set -r; " } else { "" };
         format!(
-            "exec >/dev/null; . {setup} </dev/null >/dev/null 2>&1 && :; {restrict}{}",
+            r"exec >/dev/null; . {setup} </dev/null >/dev/null 2>&1 && \:; {restrict}{}",
             self.end()
         )
     }
@@ -60,7 +60,7 @@ impl Lines<'_> {
         // status is kept by a redirection, because a DEBUG trap could skip an assignment.
         let leave = match self.dialect {
             Dialect::Posix => {
-                format!(r"{{ {status}=$?; set +euxv; \__sandwire_take_exit_trap; }} 2>/dev/null")
+                format!(r"{{ {status}=$?; \set +euxv; \__sandwire_take_exit_trap; }} 2>/dev/null")
             }
             Dialect::Bash | Dialect::RestrictedBash => format!(
                 r#"{{ \builtin set +euxv; \builtin trap - DEBUG ERR RETURN; \__sandwire_take_exit_trap; }} <&"$(({status}=$?,0))" >&- 2>&-"#
@@ -70,7 +70,7 @@ impl Lines<'_> {
         // The last redirection changes nothing, but has bash forget that stdin is redirected. A
         // command that is started with `&` then gets /dev/null, as in a script.
         let body = format!(
-            r"\__sandwire_return {last_status} && :; if {}; then {leave}; else {leave}; fi 2>&2",
+            r"\__sandwire_return {last_status} && \:; if {}; then {leave}; else {leave}; fi 2>&2",
             source(script)
         );
         let prepare = preparation.map(|path| source(path) + " && ").unwrap_or_default();
@@ -115,7 +115,7 @@ impl Lines<'_> {
         let mut text = Vec::new();
         let mut add = |step: usize, function: &str, argument: &[u8]| {
             let refuse =
-                format!(" || {{ __sandwire_say {} refused {step}; return 1; }}\n", self.nonce);
+                format!(" || {{ __sandwire_say {} refused {step}; \\return 1; }}\n", self.nonce);
             text.extend([function.as_bytes(), b" ", &quoted(argument), refuse.as_bytes()].concat());
         };
         if let Some(directory) = directory {
@@ -161,12 +161,12 @@ impl Lines<'_> {
         let nonce = self.nonce;
         let status = self.status_variable();
         let complaint = format!(
-            r#"{{ :; }} <"/dev/null/{nonce}<{kind}:${{{status}-$?}}:${{PWD-}}>{nonce}/" && :"#
+            r#"{{ \:; }} <"/dev/null/{nonce}<{kind}:${{{status}-$?}}:${{PWD-}}>{nonce}/" && \:"#
         );
         match self.dialect {
             Dialect::Posix => {
                 format!(
-                    r"{{ {status}=${{{status}-$?}}; set +xv; }} 2>/dev/null; exec >/dev/null 2>&0; {complaint}"
+                    r"{{ {status}=${{{status}-$?}}; \set +xv; }} 2>/dev/null; \exec >/dev/null 2>&0; {complaint}"
                 )
             }
             Dialect::Bash | Dialect::RestrictedBash => complaint,
@@ -177,8 +177,8 @@ impl Lines<'_> {
 /// On pipes, programs such as git then say that they cannot open an editor, where they would hang.
 fn set_term(stdio: &StdioPaths) -> &'static str {
     match stdio {
-        StdioPaths::Terminal(_) => r"\__sandwire_term xterm-256color && :",
-        StdioPaths::Pipes { .. } => r"\__sandwire_term dumb && :",
+        StdioPaths::Terminal(_) => r"\__sandwire_term xterm-256color && \:",
+        StdioPaths::Pipes { .. } => r"\__sandwire_term dumb && \:",
     }
 }
 

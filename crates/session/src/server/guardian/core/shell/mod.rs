@@ -184,7 +184,6 @@ impl Shell {
             Ok(Finished::Returned(Status { code: 0, .. })) if shell.settle().await => {
                 return Ok(shell);
             }
-            Ok(Finished::Returned(Status { code: 1.., .. })) => StartError::Directory,
             Ok(_) => StartError::Failed,
             Err(_) => StartError::Slow,
         };
@@ -227,7 +226,7 @@ impl Shell {
     async fn begin(&mut self, line: &str) -> Begun {
         self.dropped = false;
         self.send(line).await;
-        let mut patience = [DOUBT, STEP_WAIT].into_iter();
+        let mut patience = [DOUBT, DOUBT, DOUBT, STEP_WAIT].into_iter();
         loop {
             let Some(wait) = patience.next() else {
                 // Only once it is dead is it certain whether the command has begun.

@@ -10,6 +10,8 @@ __sandwire_return() { builtin return "$1"; }
 __sandwire_begin() {
     builtin set +exv
     if [[ $2 == terminal ]]; then
+        # Or the ends of earlier jobs would be announced in this one's output.
+        builtin jobs
         builtin set -m
         builtin shopt -s expand_aliases
     else

@@ -8,6 +8,7 @@ __sandwire_return() { return "$1"; }
 __sandwire_begin() {
     set +exv
     if [ "$2" = terminal ]; then
+        command jobs >/dev/null
         set -m
     else
         set +m
