@@ -31,7 +31,7 @@ pub(crate) fn run() -> Result<()> {
 }
 
 /// The ssh settings for a relay to `port` with this speed and delay each way.
-fn slow_link(port: u16, bytes_per_second: f64, delay: Duration) -> Result<String> {
+pub(crate) fn slow_link(port: u16, bytes_per_second: f64, delay: Duration) -> Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let settings = format!("Port {}", listener.local_addr()?.port());
     std::thread::spawn(move || {

@@ -11,12 +11,14 @@ use sandwire_process::pty::Pty;
 use sandwire_session::Client;
 use sandwire_session::proto::action::{Action, ActionParams};
 use sandwire_session::proto::{Snapshot, call};
-use sandwire_testkit::{Daemon, Run, process};
+use sandwire_testkit::{Daemon, Run, Sshd, noise, process};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use crate::binary;
-use crate::measure::{Target, race, row, runtime, succeed, time_row};
+use crate::exec::Agent;
+use crate::files::slow_link;
+use crate::measure::{Target, race, row, runtime, speed_row, succeed, time_row};
 
 /// A control process with an empty home.
 pub(crate) struct Control {
@@ -46,6 +48,7 @@ impl Control {
             .args(arguments)
             .env("SANDWIRE_CONNECT", "unix:control.sock")
             .current_dir(&self.dir)
+            .stdin(Stdio::null())
             .stdout(Stdio::null());
         command
     }
@@ -83,70 +86,91 @@ pub(crate) fn spawn_bash() -> Result<()> {
 pub(crate) fn run() -> Result<()> {
     latency()?;
     flood()?;
+    pipes()?;
+    link()?;
     idle()
 }
 
 fn latency() -> Result<()> {
     let control = Control::start()?;
     let command = sandwire_session::Command::new("true");
+    let output = |session: &str| {
+        let output = control.runtime.block_on(control.client.output(session, &command))?;
+        ensure!(output.end.process_code() == 0, "{output:?}");
+        Ok(())
+    };
     let [action, library, whole, bash] = race(
         500,
         [
             &mut || control.act("warm", "true"),
-            &mut || {
-                Ok(control.runtime.block_on(control.client.output("warm", &command)).map(drop)?)
-            },
+            &mut || output("warm"),
             &mut || succeed(&mut control.cli(&["run", "warm", "true"])),
             &mut spawn_bash,
         ],
     )?;
     let floor = ("`bash -c true`", bash);
     time_row("`shell.run_action` of `true`", action, floor, Target::AtMost(0.7));
-    time_row("`Client::output` of `true`", library, floor, Target::None);
+    time_row("`Client::output` of `true`, on pipes", library, floor, Target::AtMost(0.7));
     time_row("The whole `run` process", whole, floor, Target::None);
 
-    let mut names = (0..).map(|number| format!("s{number}"));
-    let [created, bash] = race(
+    let mut plain_names = (0..).map(|number| format!("plain{number}"));
+    let mut login_names = (0..).map(|number| format!("login{number}"));
+    let mut login_shell = Command::new("bash");
+    login_shell.args(["-lc", "true"]).env("HOME", control.dir.path()).stdin(Stdio::null());
+    let [plain, login, bash, login_shell] = race(
         50,
-        [&mut || control.act(&names.next().unwrap_or_default(), "true"), &mut spawn_bash],
+        [
+            &mut || control.act(&plain_names.next().unwrap_or_default(), "true"),
+            &mut || output(&login_names.next().unwrap_or_default()),
+            &mut spawn_bash,
+            &mut || succeed(&mut login_shell),
+        ],
     )?;
     time_row(
-        "A new session, to the end of its first `true`",
-        created,
+        "A new session by `shell.run_action`, to the end of its first `true`",
+        plain,
         ("`bash -c true`", bash),
         Target::AtMost(6.0),
     );
+    time_row(
+        "The same by `Client::output`, with the login profile",
+        login,
+        ("`bash -lc true`", login_shell),
+        Target::None,
+    );
+    Ok(())
+}
+
+/// Lines of 100 bytes, in the file `text`.
+fn write_text(control: &Control, bytes: usize) -> Result<Vec<u8>> {
+    let text: String = (0..bytes / 100).map(|number| format!("{number:099}\n")).collect();
+    std::fs::write(control.dir.path().join("text"), &text)?;
+    Ok(text.into())
+}
+
+/// Has `cat` print that file to a terminal, and drops what comes out.
+fn drain_bare_terminal(control: &Control) -> Result<()> {
+    let Pty { master, slave, .. } = Pty::open(50, 200)?;
+    let mut cat =
+        Command::new("cat").arg("text").current_dir(&control.dir).stdout(slave).spawn()?;
+    let mut master = File::from(master);
+    let mut piece = vec![0; 64 << 10];
+    while let Ok(1..) = master.read(&mut piece) {}
+    cat.wait()?;
     Ok(())
 }
 
 fn flood() -> Result<()> {
     const BYTES: usize = 100_000_000;
     let control = Control::start()?;
-    let line = |number| format!("{number:099}\n");
-    std::fs::write(
-        control.dir.path().join("text"),
-        (0..BYTES / 100).map(line).collect::<String>(),
-    )?;
-    let printed = control.cli(&["run", "s", "cat text"]).run().stdout;
-    ensure!(
-        printed == std::fs::read(control.dir.path().join("text"))?,
-        "the output came back changed"
-    );
-    let mut bare = || {
-        let Pty { master, slave, .. } = Pty::open(50, 200)?;
-        let mut cat =
-            Command::new("cat").arg("text").current_dir(&control.dir).stdout(slave).spawn()?;
-        let (mut master, mut piece) = (File::from(master), vec![0; 64 << 10]);
-        while let Ok(1..) = master.read(&mut piece) {}
-        Ok(cat.wait().map(drop)?)
-    };
+    let text = write_text(&control, BYTES)?;
+    let run = || control.cli(&["run", "--tty", "s", "cat text"]);
+    ensure!(run().run().stdout == text, "the output came back changed");
     let [action, whole, bare] = race(
         5,
-        [
-            &mut || control.act("s", "cat text"),
-            &mut || succeed(&mut control.cli(&["run", "s", "cat text"])),
-            &mut bare,
-        ],
+        [&mut || control.act("s", "cat text"), &mut || succeed(&mut run()), &mut || {
+            drain_bare_terminal(&control)
+        }],
     )?;
     time_row(
         "100 MB of output, `shell.run_action`",
@@ -155,7 +179,7 @@ fn flood() -> Result<()> {
         Target::AtMost(1.25),
     );
     time_row(
-        "100 MB of output, all printed by `run`",
+        "100 MB of output, all printed by `run --tty`",
         whole,
         ("draining a bare PTY", bare),
         Target::AtMost(1.25),
@@ -169,6 +193,77 @@ fn flood() -> Result<()> {
         Target::AtMost(10.0),
     );
     Ok(())
+}
+
+fn pipes() -> Result<()> {
+    const BYTES: usize = 200_000_000;
+    let control = Control::start()?;
+    let text = write_text(&control, BYTES)?;
+    let file = || File::open(control.dir.path().join("text"));
+    let there_and_back =
+        control.cli(&["run", "s", "cat"]).stdin(file()?).stdout(Stdio::piped()).output()?;
+    ensure!(there_and_back.stdout == text, "the data came back changed");
+
+    let [piped, bare] = race(
+        5,
+        [&mut || succeed(&mut control.cli(&["run", "s", "cat text"])), &mut || {
+            drain_bare_terminal(&control)
+        }],
+    )?;
+    let floor = ("draining a bare PTY", bare);
+    time_row("200 MB of output, all printed by a piped `run`", piped, floor, Target::AtMost(0.33));
+
+    let agent = Agent::start(control.dir.path());
+    let sink = "cat >/dev/null";
+    let [run, exec] = race(
+        15,
+        [&mut || succeed(control.cli(&["run", "s", sink]).stdin(file()?)), &mut || {
+            succeed(agent.exec(&["--", "sh", "-c", sink]).stdin(file()?))
+        }],
+    )?;
+    speed_row("200 MB into a piped `run`", BYTES, run, ("`exec`", exec), Target::AtLeast(0.5));
+    Ok(())
+}
+
+/// ssh with a round trip of 20 ms, and 50 MB/s each way.
+fn link() -> Result<()> {
+    const BYTES: usize = 50_000_000;
+    let dir = TempDir::new()?;
+    let sshd = Sshd::start(dir.path(), binary("").as_ref());
+    sshd.add_host("distant", &slow_link(sshd.port, 50e6, Duration::from_millis(10))?);
+    let data = noise(BYTES);
+    std::fs::write(dir.path().join("data"), &data)?;
+    let guardian = |arguments: &[&str]| {
+        let mut command = sshd.client(binary("sandwire-guardian"));
+        command.args(arguments).env("SANDWIRE_CONNECT", "ssh:distant");
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command
+    };
+    let ssh = |line: &str| {
+        let mut command = Command::new(sshd.ssh());
+        command.args(["distant", line]).stdin(Stdio::null()).stdout(Stdio::null());
+        command
+    };
+    let file = || File::open(dir.path().join("data"));
+    let measure = || {
+        succeed(&mut guardian(&["run", "--background", "s", "cat ~/data"]))?;
+        ensure!(guardian(&["wait", "s"]).run().stdout == data, "the data came back changed");
+        let [wait, down, run, up] = race(
+            5,
+            [
+                &mut || succeed(&mut guardian(&["wait", "s"])),
+                &mut || succeed(&mut ssh("cat ~/data")),
+                &mut || succeed(guardian(&["run", "in", "cat >/dev/null"]).stdin(file()?)),
+                &mut || succeed(ssh("cat >/dev/null").stdin(file()?)),
+            ],
+        )?;
+        time_row("50 MB by `wait`, on the link", wait, ("`ssh cat`", down), Target::AtMost(1.15));
+        time_row("50 MB into `run`, on the link", run, ("`ssh cat`", up), Target::None);
+        Ok(())
+    };
+    let measured = measure();
+    succeed(&mut guardian(&["shutdown", "--all"]))?;
+    measured
 }
 
 fn idle() -> Result<()> {
