@@ -146,6 +146,23 @@ async fn closing_succeeds_when_a_cut_loses_the_answer_and_the_job_ends() {
 }
 
 #[tokio::test]
+async fn taken_input_is_told_even_when_another_command_has_run_since() {
+    let home = std::sync::Arc::new(Home::new());
+    home.run("true").ok();
+    let shared = std::sync::Arc::downgrade(&home);
+    link::answerless_once(&home.path("link.sock"), home.socket(), move || {
+        let home = shared.upgrade().unwrap();
+        home.take("begun");
+        home.run_with(&["--queue"], "true").ok();
+    });
+    let mut command = Command::new(": >begun; head -c 4 >got");
+    command.input("text").open_stdin();
+    let (_, mut follower) = client_at(&home, "link.sock").start("s", &command).await.unwrap();
+    follower.stdin().unwrap().flush().await.unwrap();
+    assert_eq!(home.read("got"), "text");
+}
+
+#[tokio::test]
 async fn spawn_gives_all_the_input_and_holds_no_output_back() {
     let home = Home::with(&[("SANDWIRE_SESSION_LOG_LIMIT", "1MiB")]);
     let client = client(&home);

@@ -114,19 +114,23 @@ impl SessionDir {
         Ok(Written::NameOnly(error))
     }
 
-    /// Makes a record, and its job's reports, last through a power cut.
+    /// Makes a new record last through a power cut, with the directories that may be new too.
+    pub(crate) fn sync_new_record(&self, id: &str) -> io::Result<()> {
+        self.sync_record(id)?;
+        for directory in self.jobs().ancestors().take(3) {
+            File::open(directory)?.sync_all()?;
+        }
+        Ok(())
+    }
+
+    /// Makes what was added to a record, and its job's reports, last through a power cut.
     pub(crate) fn sync_record(&self, id: &str) -> io::Result<()> {
         if let Ok(reports) = File::open(self.reports())
             && reports.metadata()?.len() > 0
         {
             reports.sync_data()?;
         }
-        File::open(self.record_path(id))?.sync_data()?;
-        // Each of these may be new too.
-        for directory in self.jobs().ancestors().take(3) {
-            File::open(directory)?.sync_all()?;
-        }
-        Ok(())
+        File::open(self.record_path(id))?.sync_data()
     }
 
     pub(crate) fn remove_record(&self, id: &str) {

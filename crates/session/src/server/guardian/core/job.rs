@@ -289,6 +289,10 @@ impl Job {
         Ok(())
     }
 
+    pub(super) fn has_taken_input(&self) -> bool {
+        self.stdin.has_writers()
+    }
+
     /// How much of `writer`'s input has been written.
     pub(crate) fn input_taken(&self, writer: &str) -> u64 {
         self.stdin.taken(writer)

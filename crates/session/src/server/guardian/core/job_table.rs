@@ -1,5 +1,6 @@
 //! The jobs that a guardian holds in memory: those that run or wait, and the last that have ended.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -8,6 +9,9 @@ use super::job::{Job, State};
 /// How many ended background jobs are held, and for how long.
 const ENDED_BACKGROUND: usize = 8;
 const BACKGROUND_AFTERLIFE: Duration = Duration::from_secs(5 * 60);
+
+/// How many ended jobs of the main shell are held because they took input.
+const ENDED_WITH_INPUT: usize = 16;
 
 /// Names a job of the main shell among all that the session has had.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -23,6 +27,8 @@ pub(super) struct JobTable {
     /// In the order in which they run.
     main: Vec<(Serial, Rc<Job>)>,
     background: Vec<Rc<Job>>,
+    /// A writer that comes back after a lost link asks these how much they took.
+    ended_with_input: VecDeque<Rc<Job>>,
     latest: Option<Rc<Job>>,
     last_serial: Serial,
     /// How many there have been.
@@ -39,7 +45,7 @@ impl JobTable {
             self.background.push(job);
             return;
         }
-        self.main.retain(|(_, other)| other.is_running());
+        self.forget_ended_main();
         self.renumber(shell);
         self.last_serial.generation += 1;
         self.main.push((self.last_serial, job));
@@ -48,9 +54,16 @@ impl JobTable {
     /// Begins to count anew if the main shell has been replaced.
     pub(super) fn renumber(&mut self, shell: u64) {
         if shell != self.last_serial.shell {
-            self.main.retain(|(_, job)| job.is_running());
+            self.forget_ended_main();
             self.last_serial = Serial { shell, generation: 0 };
         }
+    }
+
+    fn forget_ended_main(&mut self) {
+        let ended = self.main.extract_if(.., |(_, job)| !job.is_running()).map(|(_, job)| job);
+        self.ended_with_input.extend(ended.filter(|job| job.has_taken_input()));
+        let excess = self.ended_with_input.len().saturating_sub(ENDED_WITH_INPUT);
+        self.ended_with_input.drain(..excess);
     }
 
     fn forget_old_background(&mut self) {
@@ -68,7 +81,8 @@ impl JobTable {
     }
 
     pub(super) fn find(&self, id: &str) -> Option<Rc<Job>> {
-        self.all().chain(&self.latest).find(|job| job.id() == id).cloned()
+        let mut held = self.all().chain(&self.latest).chain(&self.ended_with_input);
+        held.find(|job| job.id() == id).cloned()
     }
 
     pub(super) fn latest(&self) -> Option<Rc<Job>> {

@@ -81,8 +81,15 @@ impl Records {
         }
     }
 
-    /// Makes a record last through a power cut.
-    pub(super) async fn sync(&self, id: &str) -> io::Result<()> {
+    /// Makes a job's start last through a power cut.
+    pub(super) async fn sync_start(&self, id: &str) -> io::Result<()> {
+        let dir = self.recorder.dir.clone();
+        let id = id.to_owned();
+        blocking(move || dir.sync_new_record(&id)).await
+    }
+
+    /// Makes a job's end last through a power cut.
+    pub(super) async fn sync_end(&self, id: &str) -> io::Result<()> {
         let dir = self.recorder.dir.clone();
         let id = id.to_owned();
         blocking(move || dir.sync_record(&id)).await

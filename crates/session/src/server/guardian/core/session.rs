@@ -177,7 +177,7 @@ impl Session {
         let submitted = job.clone();
         spawn_local(async move {
             if job.request.keeping == Keeping::DurableRecord
-                && let Err(error) = records.sync(job.id()).await
+                && let Err(error) = records.sync_start(job.id()).await
             {
                 return job.refuse(Refusal::NoRecord(error));
             }

@@ -87,6 +87,10 @@ impl Stdin {
         self.reading_end.take();
     }
 
+    pub(super) fn has_writers(&self) -> bool {
+        !self.taken.borrow().is_empty()
+    }
+
     pub(super) fn taken(&self, writer: &str) -> u64 {
         self.taken.borrow_mut().get(writer).copied().unwrap_or(0)
     }

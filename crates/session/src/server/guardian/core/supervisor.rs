@@ -35,7 +35,7 @@ pub(super) async fn supervise(job: &Job, records: &Records, reports: Option<Repo
         records.save_end(record.clone());
     }
     if job.request.keeping == Keeping::DurableRecord
-        && let Err(error) = records.sync(job.id()).await
+        && let Err(error) = records.sync_end(job.id()).await
     {
         tracing::warn!("cannot sync the end of job {}: {error}", job.id());
     }
