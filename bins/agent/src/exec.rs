@@ -82,18 +82,23 @@ impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
         let connector = self.target.connector()?;
         let mut command = Command::new(&self.argv[0]);
-        command
-            .args(&self.argv[1..])
-            .silence(self.target.silence)
-            .login_wait(connector.login_wait());
+        command.args(&self.argv[1..]);
         if self.tty {
             command.tty(size()).env("TERM", std::env::var_os("TERM").unwrap_or("xterm".into()));
         }
         command.envs(self.env.variables()?);
-        self.cwd.map(|directory| command.cwd(directory));
-        self.timeout.map(|timeout| command.timeout(timeout));
-        self.plain.then(|| command.plain());
-        connector.user_name().map(|user| command.user(user));
+        if let Some(directory) = self.cwd {
+            command.cwd(directory);
+        }
+        if let Some(timeout) = self.timeout {
+            command.timeout(timeout);
+        }
+        if self.plain {
+            command.plain();
+        }
+        if let Some(user) = connector.user_name() {
+            command.user(user);
+        }
 
         let mut heard = listen()?;
         let start = async {

@@ -32,12 +32,8 @@ fn ports(text: &str) -> Result<(u16, u16), &'static str> {
 impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
         let connector = self.target.connector()?;
-        if !self
-            .target
-            .info(&connector)
-            .await?
-            .is_some_and(|hello| hello.capabilities.has(Capability::Forward))
-        {
+        let hello = sandwire_exec::info(connector.agent().await?).await?;
+        if !hello.is_some_and(|hello| hello.capabilities.has(Capability::Forward)) {
             return Err(Error::Unsupported(Capability::Forward).into());
         }
         let (stop, mut listeners) = (sandwire_cli::stop_signal()?, Vec::new());
@@ -66,7 +62,7 @@ impl Args {
                 tokio::time::sleep(std::time::Duration::from_millis(100)).await;
                 continue;
             };
-            let joined = join(socket, port, connector.clone(), self.target.silence);
+            let joined = join(socket, port, connector.clone());
             tokio::spawn(async {
                 joined.await.inspect_err(|error| sandwire_cli::warn(NAME, error))
             });
@@ -74,17 +70,12 @@ impl Args {
     }
 }
 
-async fn join(
-    socket: TcpStream,
-    port: u16,
-    connector: Connector,
-    silence: std::time::Duration,
-) -> anyhow::Result<()> {
+async fn join(socket: TcpStream, port: u16, connector: Connector) -> anyhow::Result<()> {
     // A connection that fails is reset, so that half an answer cannot pass for a whole one.
     socket.set_zero_linger()?;
     let held = std::os::fd::AsFd::as_fd(&socket).try_clone_to_owned()?;
     let (input, output, _) = Stream::tcp(socket)?.split();
-    match sandwire_exec::forward(connector.agent().await?, port, input, output, silence).await {
+    match sandwire_exec::forward(connector.agent().await?, port, input, output).await {
         Ok(()) => Ok(rustix::net::sockopt::set_socket_linger(held, None)?),
         // The program on this side has left.
         Err(Error::Local { .. }) => Ok(()),

@@ -14,7 +14,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
-        match self.target.info(&self.target.connector()?).await? {
+        match sandwire_exec::info(self.target.connector()?.agent().await?).await? {
             hello if self.json => sandwire_cli::print_json(&hello.unwrap_or_default())?,
             None => sandwire_cli::print("a plain agent, with no extension")?,
             Some(hello) => {

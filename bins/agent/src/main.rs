@@ -3,6 +3,7 @@
 mod exec;
 mod forward;
 mod info;
+mod link;
 mod reseed;
 #[cfg(target_os = "linux")]
 mod serve;
@@ -25,6 +26,8 @@ enum Cli {
     Exec(exec::Args),
     /// Let ports on this machine's loopback reach ports on the sandbox's, and print their addresses
     Forward(forward::Args),
+    /// Hold one link to the sandbox, and offer it to other clients on a Unix socket
+    Link(link::Args),
     /// Print the agent's version and capabilities, once it is ready
     Info(info::Args),
     /// Give a virtual machine that was cloned from a snapshot randomness of its own
@@ -37,6 +40,7 @@ fn main() {
         Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
         Cli::Exec(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
         Cli::Forward(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
+        Cli::Link(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
         Cli::Info(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
         Cli::Reseed(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
     }

@@ -30,6 +30,7 @@ impl Args {
         self.listen.extend(self.port.map(ListenAddress::Vsock));
         let stop = sandwire_cli::stop_signal()?.shared();
         sandwire_process::reap_orphans()?;
+        sandwire_process::raise_descriptor_limit()?;
         if std::process::id() == 1 {
             sandwire_machine::boot();
         }
@@ -43,7 +44,6 @@ impl Args {
         }
 
         sandwire_process::adopt_orphans()?;
-        sandwire_process::raise_descriptor_limit()?;
         let server = server.machine(Machine::this());
         let serve = async |address| {
             tokio::select! {

@@ -13,16 +13,12 @@ pub(crate) struct Target {
     /// For how long to go on trying after each loss of the link
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     reconnect: Duration,
-
-    /// How long the link may be silent before it counts as lost
-    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
-    silence: Duration,
 }
 
 impl Target {
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
         let connector = self.connect.clone().connector()?;
-        Ok(Client::new(connector).reconnect(self.reconnect).silence(self.silence))
+        Ok(Client::new(connector.reconnect(self.reconnect)))
     }
 
     /// This process's directory, if the daemon sees the same files. One that is gone or is not

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use sandwire_cli::ConnectArgs;
-use sandwire_connect::{Address, Connector, FarEnd};
+use sandwire_connect::{Address, Connector, FarEnd, Local};
 use sandwire_transport::Stream;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
@@ -89,6 +89,8 @@ impl Args {
         if uploaded.is_err() {
             _ = shell(&format!("command -p rm -f {all}"), b"").await;
         }
+        // A shared link would go on to the old agent.
+        sandwire_connect::holder::retire(connector.address())?;
         let answer = String::from_utf8_lossy(&uploaded?).into_owned();
         let (dir, path) = answer.split_once('\n').context("the far end did not confirm")?;
         sandwire_cli::print_table(
@@ -163,7 +165,8 @@ fn machine(file: &[u8]) -> Option<String> {
 /// Runs `script` on `input`, and returns the start of its output. The script goes on stdin too, since
 /// some prefixes split their arguments again.
 async fn far_shell(connector: &Connector, script: &str, input: &[u8]) -> Result<Vec<u8>> {
-    let stream: Stream = connector.far_end(&FarEnd { program: "sh", arguments: &[] }).await?;
+    let stream: Stream =
+        connector.far_end(&FarEnd { program: "sh", arguments: &[], local: Local::Spawn }).await?;
     let (reader, mut writer, _hangup) = stream.split();
     let (mut reader, mut output) = (BufReader::new(reader).take(MAX_ANSWER_BYTES), Vec::new());
     // The reader has the reason for any failure.

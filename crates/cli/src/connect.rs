@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use sandwire_connect::holder::Holder;
 use sandwire_connect::{Address, Connector};
+
+use crate::program::HOLD_LINK;
 
 /// The flags that say where a client works.
 #[derive(Debug, Clone, clap::Args)]
@@ -12,7 +15,7 @@ pub struct ConnectArgs {
         long,
         env = "SANDWIRE_CONNECT",
         value_name = "ADDR",
-        help = "Where: local, ssh:[USER@]HOST, cmd:PREFIX, vsock:CID:PORT, hvsock:PATH:PORT, \
+        help = "Where: local, ssh:[USER@]HOST[:PORT], cmd:PREFIX, vsock:CID:PORT, hvsock:PATH:PORT, \
                 agent:unix:PATH or unix:PATH"
     )]
     pub connect: Option<Address>,
@@ -29,9 +32,22 @@ pub struct ConnectArgs {
     /// How long to wait for a machine that is still booting [default: 10s on vsock and hvsock]
     #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
     connect_timeout: Option<Duration>,
+
+    /// How long the link may be silent before it counts as lost; 0 for ever
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = crate::duration)]
+    silence: Duration,
+
+    /// For how long an unused link over ssh is kept for later commands; 0 to share none
+    #[arg(long, env = "SANDWIRE_LINK_IDLE", value_name = "DURATION", default_value = "60s", value_parser = crate::duration)]
+    link_idle: Duration,
 }
 
 impl ConnectArgs {
+    /// The same, for a process that lasts and so holds its link itself.
+    pub fn without_holder(self) -> Self {
+        Self { link_idle: Duration::ZERO, ..self }
+    }
+
     /// The connector that the flags describe. For `local`, the far end is this binary.
     pub fn connector(self) -> anyhow::Result<Connector> {
         let address = self.connect.context(
@@ -44,7 +60,12 @@ impl ConnectArgs {
             }
             (far_bin, _) => far_bin,
         };
-        let mut connector = Connector::new(address);
+        let has_holder = matches!(address, Address::Ssh(_)) && !self.link_idle.is_zero();
+        let mut connector = Connector::new(address).silence(self.silence);
+        if let Some(own) = has_holder.then(std::env::current_exe).and_then(Result::ok) {
+            let command = vec![own.into(), HOLD_LINK.into()];
+            connector = connector.holder(Holder { command, idle: self.link_idle });
+        }
         if let Some(path) = far_bin {
             connector = connector.far_bin(path);
         }

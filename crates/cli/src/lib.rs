@@ -15,4 +15,4 @@ pub use connect::ConnectArgs;
 pub use environment::EnvArgs;
 pub use input::{duration, read_text};
 pub use output::{print, print_json, print_table, warn};
-pub use program::{code, parse, prepare_for_copies, run, stop_signal};
+pub use program::{code, parse, prepare_for_copies, raise_descriptor_limit, run, stop_signal};

@@ -19,6 +19,9 @@ pub mod code {
     pub const BROKEN_PIPE: u8 = 141;
 }
 
+/// As the first argument of any of the binaries, it makes that the holder of a link.
+pub(crate) const HOLD_LINK: &str = "--hold-link";
+
 /// Reads the command line. A mistake in it exits with [`code::FAILED`], so that it cannot pass for
 /// a command's status.
 pub fn parse<T: clap::Parser>() -> T {
@@ -27,9 +30,22 @@ pub fn parse<T: clap::Parser>() -> T {
         crate::manual::write(T::command(), folder.as_ref()).expect("the manual can be written");
         exit(0);
     }
+    if std::env::args_os().nth(1).is_some_and(|first| first == HOLD_LINK) {
+        hold_link();
+    }
     T::try_parse().unwrap_or_else(|error| {
         _ = error.print();
         exit(if error.use_stderr() { code::FAILED.into() } else { 0 })
+    })
+}
+
+fn hold_link() -> ! {
+    _ = sandwire_transport::stdio::close_inherited();
+    let arguments: Vec<_> = std::env::args_os().skip(2).collect();
+    run("sandwire", LevelFilter::WARN, async {
+        raise_descriptor_limit();
+        sandwire_connect::holder::serve(&arguments).await?;
+        Ok(0)
     })
 }
 
@@ -76,13 +92,18 @@ fn start_logging(default: LevelFilter) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Lets this process open as many descriptors as it may.
+pub fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    // macOS refuses, and makes do with fewer.
+    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
 /// Lets this process hold large batches of files open, and outlive a limit on their size.
 pub fn prepare_for_copies() -> io::Result<()> {
-    use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
-    let limit = getrlimit(Resource::Nofile);
-    // macOS refuses, and gets smaller batches.
-    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-    signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop)
+    raise_descriptor_limit();
+    signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())).map(drop)
 }
 
 /// Handles `SIGTERM` and `SIGINT` from now on, and resolves at the first.

@@ -8,7 +8,7 @@ use std::str::FromStr;
 pub enum Address {
     /// `local`: this machine, where nothing needs to be running.
     Local,
-    /// `ssh:[USER@]HOST`: the far-end binary, started by the user's own `ssh`.
+    /// `ssh:[USER@]HOST[:PORT]`: the far-end binary, started by the user's own `ssh`.
     Ssh(String),
     /// `cmd:PREFIX`: the far-end binary, started by these words, which must pass stdio on.
     Command(Vec<String>),
@@ -50,9 +50,10 @@ impl FromStr for Address {
         let (scheme, rest) = text.split_once(':').unwrap_or((text, ""));
         let (address, expected) = match scheme {
             "local" => ((text == scheme).then_some(Self::Local), "local"),
-            "ssh" => {
-                (filled(rest).filter(|to| !to.starts_with('-')).map(Self::Ssh), "ssh:[USER@]HOST")
-            }
+            "ssh" => (
+                crate::ssh::split_port(rest).map(|_| Self::Ssh(rest.into())),
+                "ssh:[USER@]HOST[:PORT]",
+            ),
             "cmd" => (
                 shlex::split(rest).filter(|words| !words.is_empty()).map(Self::Command),
                 "cmd:PREFIX, a command with balanced quotes",
@@ -72,7 +73,7 @@ impl FromStr for Address {
             "unix" => (path(rest).map(Self::Unix), "unix:PATH"),
             _ => (
                 None,
-                "local, ssh:[USER@]HOST, cmd:PREFIX, vsock:CID:PORT, hvsock:PATH:PORT, \
+                "local, ssh:[USER@]HOST[:PORT], cmd:PREFIX, vsock:CID:PORT, hvsock:PATH:PORT, \
                  agent:unix:PATH or unix:PATH",
             ),
         };
@@ -138,13 +139,13 @@ mod tests {
         ];
         let complaints = forms.map(|form| form.parse::<Address>().unwrap_err().to_string());
         insta::assert_snapshot!(complaints.join("\n"), @"
-        expected ssh:[USER@]HOST
+        expected ssh:[USER@]HOST[:PORT]
         expected cmd:PREFIX, a command with balanced quotes
         expected vsock:CID:PORT
         expected hvsock:PATH:PORT
         expected agent:unix:PATH
         expected unix:PATH
-        expected local, ssh:[USER@]HOST, cmd:PREFIX, vsock:CID:PORT, hvsock:PATH:PORT, agent:unix:PATH or unix:PATH
+        expected local, ssh:[USER@]HOST[:PORT], cmd:PREFIX, vsock:CID:PORT, hvsock:PATH:PORT, agent:unix:PATH or unix:PATH
         ");
     }
 }

@@ -1,62 +1,66 @@
 use std::io;
-use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
-use sandwire_transport::{Stream, carrier, hvsock, unix};
+use sandwire_transport::{LinkError, LinkErrorKind, Patience, Stream, os_reason};
 
-use crate::address::shell_line;
-use crate::backoff::Backoff;
-use crate::error::Cause;
-use crate::{Address, Error, tunnel};
+use crate::dial::{Dialed, Dialer, dial};
+use crate::far_end::{AGENT, beside};
+use crate::holder::{self, Holder};
+use crate::shared_link::SharedLink;
+use crate::{Address, Backoff, FarEnd, Local, Retry, tunnel};
 
 /// How long a virtual machine gets to boot, unless the caller says.
 const BOOT_WAIT: Duration = Duration::from_secs(10);
 
-/// One hybrid-vsock handshake gets this long, within what is left of the whole wait.
-const HANDSHAKE_WAIT: std::ops::Range<Duration> = Duration::from_secs(1)..Duration::from_secs(5);
+/// How long a person gets to type a password.
+const PASSWORD_WAIT: Duration = Duration::from_secs(120);
 
-const AGENT: FarEnd =
-    FarEnd { program: "sandwire-agent", arguments: &["serve", "--listen", "stdio"] };
-
-/// A server that speaks on its stdio, and is started for each connection.
-#[derive(Debug, Clone, Copy)]
-pub struct FarEnd<'a> {
-    /// Its usual name.
-    pub program: &'a str,
-    /// Its arguments.
-    pub arguments: &'a [&'a str],
-}
-
-#[derive(Clone)]
-struct Dialer(Arc<dyn Fn(Vec<String>) -> BoxFuture<'static, io::Result<Stream>> + Send + Sync>);
-
-impl std::fmt::Debug for Dialer {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("Dialer")
-    }
-}
-
-/// Opens connections to one place.
+/// Opens connections to one place, and owns the timeouts for them.
+///
+/// Where a connection costs a login, as for `ssh:`, `cmd:` and dialers, all the connections of a
+/// connector and its clones go through one [link](sandwire_exec::Link) to the agent there. A link
+/// that is lost is made again for the next connection.
 #[derive(Debug, Clone)]
 pub struct Connector {
     address: Address,
     dialer: Option<Dialer>,
     far_bin: Option<String>,
-    timeout: Option<Duration>,
     user: Option<String>,
+    connect_timeout: Option<Duration>,
+    silence: Option<Duration>,
+    reconnect: Duration,
+    holder: Option<Holder>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    link: SharedLink,
+    holder: holder::Client,
+    has_been_answered: AtomicBool,
 }
 
 impl Connector {
     /// A connector for `address`. Nothing is opened yet.
     pub fn new(address: Address) -> Self {
-        Self { address, dialer: None, far_bin: None, timeout: None, user: None }
+        Self {
+            address,
+            dialer: None,
+            far_bin: None,
+            user: None,
+            connect_timeout: None,
+            silence: Patience::default().silence,
+            reconnect: Duration::from_secs(5 * 60),
+            holder: None,
+            shared: Arc::default(),
+        }
     }
 
-    /// A connector on a transport of your own, which errors call `name`. For each connection, `dial`
-    /// gets a server's command line, and gives a stream that acts as that command's stdio.
+    /// A connector on a transport of your own, which errors call `name`. For each login, `dial` gets
+    /// a server's command line, and gives a stream that acts as that command's stdio.
     pub fn with_dialer<F>(
         name: impl Into<String>,
         dial: impl Fn(Vec<String>) -> F + Send + Sync + 'static,
@@ -68,37 +72,44 @@ impl Connector {
         Self { dialer: Some(dialer), ..Self::new(Address::Dialed(name.into())) }
     }
 
-    /// Where the far-end binary is, if not on `PATH`.
+    /// Where the far-end binary is, if not on `PATH`. If it has one of sandwire's three names, the
+    /// other two are taken to lie beside it.
     pub fn far_bin(self, path: impl Into<String>) -> Self {
-        Self { far_bin: Some(path.into()), ..self }
+        Self { far_bin: Some(path.into()), shared: Arc::default(), ..self }
     }
 
-    /// How long to wait for an agent that is not there yet. The default is 10 s for `vsock:` and
-    /// `hvsock:`, and no wait for `agent:unix:`. Other addresses never wait.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
-    }
-
-    /// As whom an agent starts the far end: `USER[:GROUP]`. Other addresses then fail.
+    /// As whom an agent starts the far end: `USER[:GROUP]`. Without an agent, that then fails.
     pub fn user(self, user: impl Into<String>) -> Self {
         Self { user: Some(user.into()), ..self }
     }
 
-    /// That user, if one is set.
+    /// How long to wait for a far end that is not there yet. The default is 10 s for `vsock:` and
+    /// `hvsock:`, and a few quick attempts for a login that is cut off.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { connect_timeout: Some(timeout), ..self }
+    }
+
+    /// How long the link may be silent before it counts as lost; never, for `None` or zero. The
+    /// default is 30 s.
+    pub fn silence(self, silence: impl Into<Option<Duration>>) -> Self {
+        let silence = silence.into().filter(|silence| !silence.is_zero());
+        Self { silence, shared: Arc::default(), ..self }
+    }
+
+    /// For how long a call that can be repeated safely goes on trying after each loss of the link.
+    /// The default is five minutes.
+    pub fn reconnect(self, reconnect: Duration) -> Self {
+        Self { reconnect, ..self }
+    }
+
+    /// Shares the link to an `ssh:` address with this user's other processes, through `holder`.
+    pub fn holder(self, holder: Holder) -> Self {
+        Self { holder: Some(holder), ..self }
+    }
+
+    /// The user that has been set, if any.
     pub fn user_name(&self) -> Option<&str> {
         self.user.as_deref()
-    }
-
-    /// Whether a far-end binary has been named.
-    pub fn has_far_bin(&self) -> bool {
-        self.far_bin.is_some()
-    }
-
-    /// How much longer than others the first answer may take: a person may be typing a password.
-    pub fn login_wait(&self) -> Duration {
-        let may_ask = matches!(self.address, Address::Ssh(_))
-            && std::io::IsTerminal::is_terminal(&std::io::stdin());
-        Duration::from_secs(if may_ask { 120 } else { 0 })
     }
 
     /// The place.
@@ -106,103 +117,146 @@ impl Connector {
         &self.address
     }
 
-    /// A connection to the agent, good for one command.
-    ///
-    /// For `local` the agent runs on a task of this process, unless [`far_bin`](Self::far_bin)
-    /// names one.
-    pub async fn agent(&self) -> Result<Stream, Error> {
-        #[cfg(target_os = "linux")]
-        if self.address == Address::Local && self.far_bin.is_none() {
-            let (near, far) = Stream::pair()
-                .map_err(|cause| Error { address: Address::Local, cause: cause.into() })?;
-            tokio::spawn(sandwire_exec::Server::new().serve_once(far));
-            return Ok(near);
-        }
-        let mut backoff = Backoff::new(match self.address {
-            Address::Vsock { .. } | Address::Hvsock { .. } => self.timeout.unwrap_or(BOOT_WAIT),
-            Address::AgentUnix(_) => self.timeout.unwrap_or_default(),
-            _ => Duration::ZERO,
-        });
-        loop {
-            match self.dial(&AGENT, backoff.remaining()).await {
-                Ok(stream) => return Ok(stream),
-                Err(cause) if cause.may_pass() && backoff.pause().await => {}
-                Err(cause) => return Err(Error { address: self.address.clone(), cause }),
-            }
+    /// The limits on silence that its streams get.
+    pub fn patience(&self) -> Patience {
+        Patience { silence: self.silence, login: Duration::ZERO }
+    }
+
+    /// For a request that does no harm twice.
+    pub fn retry(&self) -> Retry {
+        Retry::new(self.clone(), self.reconnect)
+    }
+
+    /// A server has answered here, so from now on a failure to connect is worth waiting out.
+    pub fn note_answer(&self) {
+        self.shared.has_been_answered.store(true, Relaxed);
+    }
+
+    pub(crate) fn has_been_answered(&self) -> bool {
+        self.shared.has_been_answered.load(Relaxed)
+    }
+
+    /// A connection to the agent, good for one command. Nothing has run if this fails.
+    pub async fn agent(&self) -> Result<Stream, LinkError> {
+        match self.through_link().await? {
+            Some(stream) => Ok(stream),
+            None => self.unshared(&AGENT).await,
         }
     }
 
     /// A connection to `far_end`. Behind an agent it is started by that agent, and `unix:` reaches
-    /// one that already listens.
-    pub async fn far_end(&self, far_end: &FarEnd<'_>) -> Result<Stream, Error> {
-        let opened = match &self.address {
+    /// one that already listens. Nothing has run if this fails.
+    pub async fn far_end(&self, far_end: &FarEnd<'_>) -> Result<Stream, LinkError> {
+        let has_own_far_bin =
+            self.far_bin.as_ref().is_some_and(|path| beside(path, far_end.program).is_none());
+        let agent = match &self.address {
             Address::Vsock { .. } | Address::Hvsock { .. } | Address::AgentUnix(_) => {
-                let mut command = sandwire_exec::Command::new(self.far_program(far_end));
-                command.args(far_end.arguments);
-                self.user.as_ref().map(|user| command.user(user));
-                tunnel::open(self.agent().await?, command, self.far_program(far_end).into())
-                    .map_err(Cause::from)
+                Some(self.unshared(&AGENT).await?)
             }
-            _ if self.user.is_some() => Err(Cause::NoAgent),
-            _ => self.dial(far_end, Duration::ZERO).await,
+            // There is no telling where the agent would be.
+            _ if has_own_far_bin => None,
+            _ => match self.through_link().await {
+                Err(error) if is_no_agent(&error) => None,
+                stream => stream?,
+            },
         };
-        opened.map_err(|cause| Error { address: self.address.clone(), cause })
+        match agent {
+            Some(agent) => {
+                tunnel::open(agent, &self.program(far_end), far_end.arguments, self.user_name())
+                    .map_err(|error| self.unreachable(&error))
+            }
+            None if self.user.is_some() => Err(LinkError::unreachable(
+                &self.address,
+                "only an agent can change the user, and this address has none",
+            )),
+            None => self.unshared(far_end).await,
+        }
     }
 
     /// The program that stands for `far_end` in this place.
-    pub fn far_program<'a>(&'a self, far_end: &FarEnd<'a>) -> &'a str {
-        self.far_bin.as_deref().unwrap_or(far_end.program)
-    }
-
-    async fn dial(&self, far_end: &FarEnd<'_>, remaining: Duration) -> Result<Stream, Cause> {
-        let argv = [&[self.far_program(far_end)], far_end.arguments].concat();
-        match &self.address {
-            Address::Local => start(command(&[], &argv)),
-            Address::Ssh(destination) => through_ssh(destination, &argv, self.has_far_bin()),
-            Address::Dialed(_) => {
-                let Dialer(dial) =
-                    self.dialer.as_ref().ok_or(io::Error::other("it has no dialer"))?;
-                Ok(dial(argv.iter().map(|&word| word.into()).collect()).await?)
-            }
-            Address::Command(prefix) => through(prefix, &argv),
-            #[cfg(target_os = "linux")]
-            Address::Vsock { cid, port } => {
-                Ok(sandwire_transport::vsock::connect(*cid, *port).await?)
-            }
-            #[cfg(not(target_os = "linux"))]
-            Address::Vsock { .. } => Err(io::Error::other("AF_VSOCK needs Linux").into()),
-            Address::Hvsock { path, port } => {
-                let patience = remaining.clamp(HANDSHAKE_WAIT.start, HANDSHAKE_WAIT.end);
-                Ok(hvsock::connect(path, *port, patience).await?)
-            }
-            Address::AgentUnix(path) | Address::Unix(path) => Ok(unix::connect(path).await?),
+    fn program(&self, far_end: &FarEnd<'_>) -> String {
+        match &self.far_bin {
+            Some(path) => beside(path, far_end.program).unwrap_or_else(|| path.clone()),
+            None => far_end.program.into(),
         }
     }
+
+    /// `None` where connections are cheap, or the agent has no links.
+    async fn through_link(&self) -> Result<Option<Stream>, LinkError> {
+        let stream = match (&self.address, &self.holder) {
+            (Address::Ssh(destination), Some(holder)) => {
+                let request = holder::Request {
+                    destination: destination.clone(),
+                    far_bin: self.program(&AGENT),
+                    silence: self.silence,
+                    connect_timeout: self.connect_timeout,
+                };
+                match self.shared.holder.open(holder, &request).await? {
+                    holder::Opened::Stream(stream) => Some(stream),
+                    holder::Opened::NoLink => None,
+                    holder::Opened::NoHolder => self.shared.link.open(self).await?,
+                }
+            }
+            (Address::Ssh(_) | Address::Command(_) | Address::Dialed(_), _) => {
+                self.shared.link.open(self).await?
+            }
+            _ => None,
+        };
+        if stream.is_some() {
+            self.note_answer();
+        }
+        Ok(stream.map(|stream| stream.with_patience(self.patience())))
+    }
+
+    /// A connection of its own.
+    async fn unshared(&self, far_end: &FarEnd<'_>) -> Result<Stream, LinkError> {
+        let local = match (&self.address, far_end.local) {
+            (Address::Local, Local::InProcess(serve)) if self.far_bin.is_none() => {
+                let (near, far) = Stream::pair().map_err(|error| self.unreachable(&error))?;
+                serve(far);
+                Ok(near)
+            }
+            (Address::Local, Local::Daemon(connect)) => connect(self.program(far_end)).await,
+            _ => return Ok(self.dial_patiently(far_end).await?.stream),
+        };
+        Ok(local.map_err(|error| self.unreachable(&error))?.with_patience(self.patience()))
+    }
+
+    /// Waits for a machine that is still booting.
+    pub(crate) async fn dial_patiently(&self, far_end: &FarEnd<'_>) -> Result<Dialed, LinkError> {
+        let mut backoff = Backoff::new(match self.address {
+            Address::Vsock { .. } | Address::Hvsock { .. } => {
+                self.connect_timeout.unwrap_or(BOOT_WAIT)
+            }
+            Address::AgentUnix(_) => self.connect_timeout.unwrap_or_default(),
+            _ => Duration::ZERO,
+        });
+        let program = self.program(far_end);
+        let argv = [&[program.as_str()], far_end.arguments].concat();
+        loop {
+            match dial(&self.address, self.dialer.as_ref(), &argv, backoff.remaining()).await {
+                Ok(Dialed { stream, subprocess }) => {
+                    let may_ask = subprocess.is_some() && std::fs::File::open("/dev/tty").is_ok();
+                    let login = if may_ask { PASSWORD_WAIT } else { Duration::ZERO };
+                    let stream = stream.with_patience(Patience { login, ..self.patience() });
+                    return Ok(Dialed { stream, subprocess });
+                }
+                Err(error) if error.is_transient() && backoff.pause().await => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    pub(crate) fn connect_timeout(&self) -> Option<Duration> {
+        self.connect_timeout
+    }
+
+    fn unreachable(&self, error: &io::Error) -> LinkError {
+        LinkError::unreachable(&self.address, os_reason(error))
+    }
 }
 
-fn command(prefix: &[String], argv: &[&str]) -> Command {
-    let mut words = prefix.iter().map(String::as_str).chain(argv.iter().copied());
-    let mut command = Command::new(words.next().unwrap_or_default());
-    command.args(words);
-    command
-}
-
-fn start(command: Command) -> Result<Stream, Cause> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    carrier::spawn(command).map_err(|cause| Cause::Carrier(program, cause))
-}
-
-fn through(prefix: &[String], argv: &[&str]) -> Result<Stream, Cause> {
-    let mut command = command(prefix, argv);
-    carrier::shield(&mut command);
-    start(command)
-}
-
-fn through_ssh(destination: &str, argv: &[&str], is_named: bool) -> Result<Stream, Cause> {
-    // Where `install` puts the binaries. Few shells have it on `PATH` without a login.
-    let search = if is_named { "" } else { r#"env PATH="$HOME/.local/bin:$PATH" "# };
-    // The far end's shell splits the line again. A leading `~/` is left for it to expand.
-    let mut argv = argv.to_vec();
-    let home = argv[0].strip_prefix("~/").map(|rest| argv[0] = rest).map_or("", |()| "~/");
-    through(&[], &["ssh", "-T", "--", destination, &format!("{search}{home}{}", shell_line(&argv))])
+/// Whether the login has worked, and what it has led to is not an agent.
+pub(crate) fn is_no_agent(error: &LinkError) -> bool {
+    matches!(error.kind(), LinkErrorKind::NotInstalled | LinkErrorKind::WrongPeer)
 }

@@ -43,6 +43,8 @@ pub enum Capability {
     Raw,
     /// `ping` frames, in both directions. Needs [`Signals`](Self::Signals).
     Keepalive,
+    /// `link` as a first frame.
+    Link,
 }
 
 /// Names of capabilities, some of which may be newer than this crate.
@@ -118,6 +120,16 @@ pub struct Forward {
     /// Only `wants` and `silence_ms` count.
     #[serde(flatten)]
     pub options: Options,
+}
+
+/// A first frame: from here on the connection is HTTP/2, each of whose streams is a connection to the
+/// agent. It must follow a [`Hello`], and the client sends nothing more until that is answered.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Link {
+    /// After how long a silence the client takes the link for lost. It pings at a third of that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub silence_ms: Option<u64>,
 }
 
 /// A terminal's size in characters.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::extension::{Capabilities, Ending, Forward, Hello, Options, Signal, Size};
+use crate::extension::{Capabilities, Ending, Forward, Hello, Link, Options, Signal, Size};
 use crate::raw::is_default;
 use crate::{Channel, RawFrame, StartFailure};
 
@@ -75,6 +75,8 @@ pub enum Frame {
         /// How many.
         len: u32,
     },
+    /// sandwire's: a client's first frame for many connections over this one.
+    Link(Link),
     /// A type that this version does not know, or one with a `sandwire` field that it cannot read.
     Unknown(Box<RawFrame>),
 }
@@ -198,6 +200,7 @@ impl From<RawFrame> for Frame {
             FrameType::Raw => read(&more["channel"])
                 .zip(read(&more["len"]))
                 .map(|(channel, len)| Self::Raw { channel, len }),
+            FrameType::Link => read(more).map(Self::Link),
             FrameType::Unknown => None,
         };
         known.unwrap_or_else(|| Self::Unknown(Box::new(raw)))
@@ -237,6 +240,7 @@ impl From<Frame> for RawFrame {
             Frame::Raw { channel, len } => {
                 Self { sandwire: json!({ "channel": channel, "len": len }), ..bare }
             }
+            Frame::Link(link) => Self { sandwire: json!(link), ..bare },
             Frame::Unknown(raw) => *raw,
         }
     }

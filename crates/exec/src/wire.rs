@@ -61,6 +61,17 @@ impl Terms {
     }
 }
 
+pub(crate) fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+/// Undoes [`split`], for a connection that goes on in another protocol. `None` if the peer has sent
+/// more before it could know that.
+#[cfg(target_os = "linux")]
+pub(crate) fn into_halves(incoming: Incoming, outgoing: Outgoing) -> Option<(Reader, Writer)> {
+    incoming.buffer.is_empty().then_some((incoming.reader, outgoing.writer))
+}
+
 pub(crate) fn split(stream: Stream) -> (Incoming, Outgoing, Hangup) {
     let (reader, writer, hangup) = stream.split();
     let incoming = Incoming {

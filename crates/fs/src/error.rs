@@ -1,16 +1,15 @@
 use std::io;
-use std::sync::Arc;
 
 use sandwire_fs_proto::{ErrorKind, Failure, Reply, name};
-use sandwire_transport::{Printable, os_reason};
+use sandwire_transport::{LinkError, Printable, os_reason};
 
 /// Why a call has failed. The messages escape control characters from the far end; the fields do not.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The place was not reached.
+    /// The server was not reached, was lost, or is none. What was under way may have happened.
     #[error(transparent)]
-    Connect(Arc<sandwire_connect::Error>),
+    Link(#[from] LinkError),
     /// The server refused or failed, and the connection lives on.
     #[error("{}: {}", shown(.path), Printable(.message))]
     File {
@@ -21,19 +20,6 @@ pub enum Error {
         /// The server's words.
         message: String,
     },
-    /// The link broke or went silent, so what was under way may or may not have happened.
-    #[error("connection lost: {}", os_reason(.0))]
-    Lost(Arc<io::Error>),
-    /// The first bytes were no frame.
-    #[error(
-        "the far end sent \"{}\" instead of a frame: is it a file server, and do its shell's \
-         start-up files print nothing?",
-        Printable(.0)
-    )]
-    NotAServer(String),
-    /// An answer made no sense.
-    #[error("the server broke the protocol: {0}")]
-    Protocol(&'static str),
     /// A copy has gone past a cap.
     #[error("the copy would be over its limit of {0} {1}")]
     OverLimit(u64, &'static str),
@@ -68,6 +54,10 @@ impl Error {
         if let Self::File { kind, .. } = self { Some(*kind) } else { None }
     }
 
+    pub(crate) fn protocol(how: &str) -> Self {
+        LinkError::protocol(how).into()
+    }
+
     pub(crate) fn file(path: &str, kind: ErrorKind, message: impl Into<String>) -> Self {
         Self::File { path: path.into(), kind, message: message.into() }
     }
@@ -76,7 +66,7 @@ impl Error {
     pub(crate) fn unexpected(path: &str, reply: Reply) -> Self {
         match reply {
             Reply::Err { kind, message } => Self::File { path: path.into(), kind, message },
-            _ => Self::Protocol("a reply of the wrong kind"),
+            _ => Self::protocol("a reply of the wrong kind"),
         }
     }
 }

@@ -1,7 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-pub use sandwire_connect::{Address, AddressError, Connector};
+pub use sandwire_connect::{Address, AddressError, Connector, LinkError, LinkErrorKind};
 pub use sandwire_exec as exec;
 pub use sandwire_fs as fs;
 pub use sandwire_session as session;
@@ -23,7 +23,7 @@ pub enum Error {
     Address(#[from] AddressError),
     /// The place was not reached, so nothing ran.
     #[error(transparent)]
-    Connect(#[from] sandwire_connect::Error),
+    Connect(#[from] LinkError),
     /// From a command.
     #[error(transparent)]
     Exec(#[from] exec::Error),
@@ -39,8 +39,7 @@ impl Sandbox {
     /// The sandbox at `address`, once its agent has answered.
     pub async fn connect(address: &str) -> Result<Self, Error> {
         let connector = Connector::new(address.parse()?);
-        let patience = exec::SILENCE + connector.login_wait();
-        exec::info(connector.agent().await?, patience).await?;
+        exec::info(connector.agent().await?).await?;
         Ok(Self::new(connector))
     }
 
@@ -69,11 +68,12 @@ impl Sandbox {
         Ok(fs::Client::connect(&self.connector).await?)
     }
 
-    /// The connector's user, and its time for a password, hold for commands too.
+    /// The connector's user holds for a command that has none of its own.
     fn prepared(&self, command: &exec::Command) -> exec::Command {
         let mut command = command.clone();
-        command.login_wait(self.connector.login_wait());
-        self.connector.user_name().map(|user| command.user(user));
+        if let Some(user) = self.connector.user_name() {
+            command.default_user(user);
+        }
         command
     }
 }

@@ -12,6 +12,7 @@ use rustix::fs::OFlags;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
 use crate::descriptor::{Descriptor, Kind, fill};
+use crate::foreground::LoanGuard;
 
 pub(crate) enum Half<T: ?Sized> {
     Descriptor(Arc<Descriptor>),
@@ -82,6 +83,7 @@ fn splice(_: impl AsFd, _: impl AsFd, _: usize) -> io::Result<usize> {
 pub struct Reader {
     pub(crate) half: Half<dyn AsyncRead + Send>,
     epilogue: Option<BoxFuture<'static, io::Result<()>>>,
+    loan: Option<LoanGuard>,
 }
 
 impl Reader {
@@ -103,6 +105,10 @@ impl Reader {
         Self { epilogue: Some(Box::pin(epilogue)), ..self }
     }
 
+    pub(crate) fn holding_until_read(self, loan: LoanGuard) -> Self {
+        Self { loan: Some(loan), ..self }
+    }
+
     /// The descriptor, if there is one.
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.half.descriptor()
@@ -122,7 +128,7 @@ impl Reader {
 
 impl From<Half<dyn AsyncRead + Send>> for Reader {
     fn from(half: Half<dyn AsyncRead + Send>) -> Self {
-        Self { half, epilogue: None }
+        Self { half, epilogue: None, loan: None }
     }
 }
 
@@ -142,6 +148,9 @@ impl AsyncRead for Reader {
                 fill(to, |room| Ok(rustix::io::read(&*file, room)?.0.len()))?;
             }
             Half::Boxed(reader) => ready!(reader.as_mut().poll_read(cx, to))?,
+        }
+        if to.remaining() < room {
+            this.loan = None;
         }
         match &mut this.epilogue {
             Some(epilogue) if room > 0 && to.remaining() == room => {

@@ -1,10 +1,11 @@
 #![doc = include_str!("../README.md")]
 
 mod buffer;
-pub mod carrier;
 mod descriptor;
+mod foreground;
 mod halves;
 pub mod hvsock;
+mod link_error;
 #[cfg(target_os = "linux")]
 mod listener;
 mod parcel;
@@ -13,6 +14,7 @@ mod relay;
 mod silence;
 pub mod stdio;
 mod stream;
+pub mod subprocess;
 pub mod unix;
 #[cfg(target_os = "linux")]
 pub mod vsock;
@@ -20,10 +22,11 @@ pub mod vsock;
 pub use buffer::Buffer;
 pub use descriptor::watch;
 pub use halves::{Reader, Writer};
+pub use link_error::{LinkError, LinkErrorKind};
 #[cfg(target_os = "linux")]
 pub use listener::{Accepted, ListenAddress, ListenAddressError, ListenError, Listener};
 pub use parcel::Parcel;
 pub use printable::{Printable, os_reason};
 pub use relay::relay;
-pub use silence::{silent, unless_silent};
+pub use silence::{Patience, silent, unless_silent};
 pub use stream::{Hangup, Origin, Stream};

@@ -98,3 +98,28 @@ fn reopen(pipe: BorrowedFd, interest: Interest) -> Option<OwnedFd> {
     let flags = access | OFlags::NONBLOCK | OFlags::CLOEXEC;
     anonymous.then(|| rustix::fs::open(&path, flags, Mode::empty()).ok())?
 }
+
+/// Closes every descriptor above stderr. Call it first in a process that will outlive its parent,
+/// whose locks and pipes it would otherwise hold.
+#[allow(unsafe_code)]
+pub fn close_inherited() -> io::Result<()> {
+    let listed = std::fs::read_dir("/dev/fd")?.flatten();
+    let numbers = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    for number in numbers.filter(|&number| number > 2).collect::<Vec<libc::c_int>>() {
+        // SAFETY: Rust opens all its descriptors with close-on-exec, so none without it is owned.
+        unsafe {
+            if libc::fcntl(number, libc::F_GETFD) == 0 {
+                libc::close(number);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Puts `/dev/null` in place of all three standard streams.
+pub fn detach() -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
+    Ok(rustix::stdio::dup2_stderr(&null)?)
+}

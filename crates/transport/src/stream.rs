@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio_util::sync::CancellationToken;
 
 use crate::descriptor::{Descriptor, Kind};
 use crate::halves::Half;
-use crate::{Reader, Writer};
+use crate::{Patience, Reader, Writer};
 
 /// What lies at the other end of a [`Stream`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +29,7 @@ pub struct Stream {
     reader: Reader,
     writer: Writer,
     hangup: Hangup,
+    patience: Patience,
 }
 
 impl Stream {
@@ -43,7 +45,8 @@ impl Stream {
             Half::Descriptor(descriptor) => Some(descriptor.clone()),
             Half::File(_) | Half::Boxed(_) => None,
         };
-        Self { reader, writer, hangup: Hangup { watched, origin: Origin::Other } }
+        let hangup = Hangup { watched, told: None, origin: Origin::Other };
+        Self { reader, writer, hangup, patience: Patience::default() }
     }
 
     /// Takes over a connected stream socket. Servers trust `origin`: on [`Origin::Vsock`] the
@@ -54,7 +57,8 @@ impl Stream {
         Ok(Self {
             reader: Half::Descriptor(socket.clone()).into(),
             writer: Writer(Half::Descriptor(socket.clone())),
-            hangup: Hangup { watched: Some(socket), origin },
+            hangup: Hangup { watched: Some(socket), told: None, origin },
+            patience: Patience::default(),
         })
     }
 
@@ -74,6 +78,22 @@ impl Stream {
     /// What lies at the other end.
     pub fn origin(&self) -> Origin {
         self.hangup.origin
+    }
+
+    /// Says how long the client on this stream waits when it is silent.
+    pub fn with_patience(self, patience: Patience) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// How long the client on this stream waits when it is silent.
+    pub fn patience(&self) -> Patience {
+        self.patience
+    }
+
+    /// For a stream without a descriptor: its peer has gone once `token` is cancelled.
+    pub fn hung_up_by(mut self, token: CancellationToken) -> Self {
+        self.hangup.told = Some(token);
+        self
     }
 
     /// The halves and the watch on the peer. The connection closes when all three are dropped.
@@ -97,6 +117,7 @@ impl std::fmt::Debug for Stream {
 #[derive(Debug, Clone)]
 pub struct Hangup {
     watched: Option<Arc<Descriptor>>,
+    told: Option<CancellationToken>,
     origin: Origin,
 }
 
@@ -106,10 +127,13 @@ impl Hangup {
         self.origin == Origin::Unix
     }
 
-    /// Resolves once the peer has gone; never, for a stream without a descriptor.
+    /// Resolves once the peer has gone; never, for a stream that has no way to tell.
     pub async fn wait(&self) {
         /// A close that follows a half-close changes no readiness that can be awaited.
         const RECHECK: Duration = Duration::from_millis(200);
+        if let Some(token) = &self.told {
+            return token.cancelled().await;
+        }
         let Some(watched) = &self.watched else { return std::future::pending().await };
         watched.read_closed().await;
         while self.allows_half_close() && !is_fully_closed(watched) {

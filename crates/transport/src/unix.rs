@@ -66,12 +66,8 @@ fn with_address<T>(
     Err(io::Error::new(io::ErrorKind::InvalidInput, complaint))
 }
 
-#[cfg(target_os = "linux")]
-pub(crate) use listen::Bound;
-#[cfg(target_os = "linux")]
-pub use listen::listen;
+pub use listen::{Bound, listen};
 
-#[cfg(target_os = "linux")]
 mod listen {
     use std::fs;
     use std::io;
@@ -79,10 +75,7 @@ mod listen {
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
     use std::path::{Path, PathBuf};
 
-    use rustix::fs::Mode;
-    use rustix::net::SocketFlags;
-    use tokio::io::Interest;
-    use tokio::io::unix::AsyncFd;
+    use tokio::net::UnixListener;
 
     use crate::{Origin, Stream};
 
@@ -90,44 +83,41 @@ mod listen {
     pub fn listen(path: &Path) -> io::Result<OwnedFd> {
         let socket = super::new_socket()?;
         // The file takes this mode at birth, so it is never open to others.
-        rustix::fs::fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
+        #[cfg(target_os = "linux")]
+        rustix::fs::fchmod(&socket, rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR)?;
         if is_stale(path) {
             fs::remove_file(path)?;
         }
         super::with_address(path, |address| socket.bind(address))?;
+        #[cfg(not(target_os = "linux"))]
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         socket.listen(i32::MAX)?;
         Ok(socket.into())
     }
 
+    /// A socket that accepts this user alone. Dropping it removes its file.
     #[derive(Debug)]
-    pub(crate) struct Bound {
-        socket: AsyncFd<OwnedFd>,
+    pub struct Bound {
+        socket: UnixListener,
         /// Its file and that file's inode, if it is ours to remove.
         file: Option<(PathBuf, u64)>,
     }
 
     impl Bound {
-        pub(crate) fn new(path: &Path) -> io::Result<Self> {
+        /// Listens at `path`, in place of a dead socket.
+        pub fn new(path: &Path) -> io::Result<Self> {
             let mut bound = Self::adopt(listen(path)?)?;
             bound.file = Some((path.to_owned(), fs::symlink_metadata(path)?.ino()));
             Ok(bound)
         }
 
         pub(crate) fn adopt(socket: OwnedFd) -> io::Result<Self> {
-            Ok(Self {
-                socket: crate::descriptor::register(socket, Interest::READABLE)?,
-                file: None,
-            })
+            Ok(Self { socket: UnixListener::from_std(socket.into())?, file: None })
         }
 
         /// The next connection, or `None` if it came from another user.
-        pub(crate) async fn accept(&self) -> io::Result<Option<Stream>> {
-            let accept = |socket: &_| {
-                Ok(rustix::net::accept_with(socket, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?)
-            };
-            let socket = self.socket.async_io(Interest::READABLE, accept).await?;
-            // Not rustix's call, which cannot hold the pid 0 of a peer outside our namespace.
-            let socket = tokio::net::UnixStream::from_std(socket.into())?;
+        pub async fn accept(&self) -> io::Result<Option<Stream>> {
+            let (socket, _) = self.socket.accept().await?;
             let uid = socket.peer_cred()?.uid();
             if uid != rustix::process::geteuid().as_raw() {
                 tracing::warn!("refused a connection from uid {uid}, another user");

@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 
 use sandwire_exec_proto::Frame;
 use sandwire_exec_proto::extension::{Capability, Signal, Size};
-use sandwire_transport::{Reader, Writer};
+use sandwire_transport::{LinkError, Reader, Writer};
 use tokio::io::{AsyncWrite, DuplexStream, duplex};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -80,7 +80,7 @@ impl Child {
             Ok((id, terms)) => {
                 Ok(Self { id, control: Control(terms.signals.then_some(control)), ..child })
             }
-            Err(_) => Err(child.wait().await.err().unwrap_or(Error::Lost(None))),
+            Err(_) => Err(child.wait().await.err().unwrap_or(LinkError::closed().into())),
         }
     }
 
@@ -118,7 +118,9 @@ impl Child {
     /// Drops the streams that were not taken, and waits for the command's end.
     pub async fn wait(self) -> Result<ExitStatus, Error> {
         drop((self.stdin, self.stdout, self.stderr));
-        self.session.await.unwrap_or_else(|ended| Err(Error::Lost(Some(ended.into()))))
+        self.session
+            .await
+            .unwrap_or_else(|ended| Err(LinkError::from(io::Error::from(ended)).into()))
     }
 }
 

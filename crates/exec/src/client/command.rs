@@ -14,7 +14,7 @@ use sandwire_transport::{Reader, Stream, Writer};
 use tokio::io::AsyncWrite;
 
 use super::session::{Session, Stdio, wishes};
-use super::{Child, Error, ExitStatus, SILENCE};
+use super::{Child, Error, ExitStatus};
 
 /// A command to run through an agent. No shell sees it.
 ///
@@ -29,8 +29,6 @@ pub struct Command {
     env: BTreeMap<OsString, OsString>,
     options: Options,
     plain: bool,
-    silence: Duration,
-    login_wait: Duration,
     output_limit: usize,
 }
 
@@ -57,8 +55,6 @@ impl Command {
             env: BTreeMap::new(),
             options: Options::default(),
             plain: false,
-            silence: SILENCE,
-            login_wait: Duration::ZERO,
             output_limit: 64 << 20,
         }
     }
@@ -104,6 +100,12 @@ impl Command {
         self
     }
 
+    /// Runs it as `user` unless it has been given a [user](Self::user) of its own.
+    pub fn default_user(&mut self, user: impl Into<String>) -> &mut Self {
+        self.options.user.get_or_insert_with(|| user.into());
+        self
+    }
+
     /// Has the agent end it, and its descendants, after this long.
     pub fn timeout(&mut self, timeout: Duration) -> &mut Self {
         self.options.timeout_ms = Some(timeout.as_millis().try_into().unwrap_or(u64::MAX));
@@ -119,19 +121,6 @@ impl Command {
     /// Asks the agent for no extension. A command that needs one then fails.
     pub fn plain(&mut self) -> &mut Self {
         self.plain = true;
-        self
-    }
-
-    /// How long the link may be silent before both ends take it for lost; zero for ever. The default
-    /// is 30 s. A command that prints nothing, or a reader that is slow, is no silence.
-    pub fn silence(&mut self, silence: Duration) -> &mut Self {
-        self.silence = silence;
-        self
-    }
-
-    /// Lets the first answer take this much longer, as while a person types a password.
-    pub fn login_wait(&mut self, wait: Duration) -> &mut Self {
-        self.login_wait = wait;
         self
     }
 
@@ -188,7 +177,7 @@ impl Command {
 
     fn open(&self, stream: Stream) -> Result<Session, Error> {
         let Options { wants, silence_ms, .. } =
-            if self.plain { Options::default() } else { wishes(self.silence) };
+            if self.plain { Options::default() } else { wishes(&stream) };
         let mut exec = Exec {
             options: Box::new(Options { wants, silence_ms, ..self.options.clone() }),
             ..Exec::default()
@@ -219,8 +208,8 @@ impl Command {
             return Err(Error::Unsupported(need));
         }
         let mut session = Session::open(stream, needs, &Frame::Exec(exec))?;
-        if !self.plain && !self.silence.is_zero() {
-            session.first_answer_within(self.silence.saturating_add(self.login_wait));
+        if self.plain {
+            session.wait_without_limit();
         }
         Ok(session)
     }

@@ -1,7 +1,7 @@
 use std::io;
 
 use sandwire_exec_proto::{Channel, DecodeError, Failure, MAX_LINE_BYTES, StartFailure};
-use sandwire_transport::{Printable, os_reason};
+use sandwire_transport::{LinkError, Printable, os_reason};
 
 /// Why there is no exit status. [`never_started`](Self::never_started) says whether trying again
 /// is safe. The messages escape control characters from the far end; the fields do not.
@@ -36,19 +36,9 @@ pub enum Error {
         /// The agent's words.
         message: String,
     },
-    /// The connection ended first.
-    #[error("connection lost before the exit status, so the outcome is unknown{}", because(.0))]
-    Lost(Option<io::Error>),
-    /// The first line was no frame.
-    #[error(
-        "the far end sent \"{}\" instead of a frame: is it an agent, and do its shell's start-up \
-         files print nothing?",
-        Printable(.0)
-    )]
-    NotAnAgent(String),
-    /// A later line was no frame.
-    #[error("the agent broke the protocol, so the outcome is unknown: {}", Printable(.0))]
-    Protocol(DecodeError),
+    /// The agent was lost, or is none.
+    #[error(transparent)]
+    Link(#[from] LinkError),
     /// The caller's own stdin, stdout or stderr failed. The command was told to end.
     #[error("cannot {} {channel}: {}", if *.channel == Channel::Stdin { "read" } else { "write" }, os_reason(.cause))]
     Local {
@@ -67,17 +57,16 @@ pub enum Error {
     },
 }
 
-fn because(cause: &Option<io::Error>) -> String {
-    cause.as_ref().map(|cause| format!(": {}", os_reason(cause))).unwrap_or_default()
-}
-
 impl Error {
     /// Whether the command certainly did not run. Otherwise it may have, in part or whole.
     pub fn never_started(&self) -> bool {
-        matches!(
-            self,
-            Self::TooLarge | Self::Unsupported(_) | Self::Start { .. } | Self::Refused { .. }
-        )
+        match self {
+            Self::TooLarge | Self::Unsupported(_) | Self::Start { .. } | Self::Refused { .. } => {
+                true
+            }
+            Self::Link(error) => error.never_started(),
+            _ => false,
+        }
     }
 
     /// `first` says that no other frame came before the failure.
@@ -90,12 +79,14 @@ impl Error {
     }
 
     pub(super) fn undecodable(error: DecodeError, first: bool) -> Self {
-        match error {
-            DecodeError::Io(cause) => Self::Lost(Some(cause)),
-            DecodeError::Malformed { excerpt, .. } if first => Self::NotAnAgent(excerpt),
+        Self::Link(match error {
+            DecodeError::Io(cause) => cause.into(),
+            DecodeError::Malformed { excerpt, .. } if first && !excerpt.starts_with("{\"type") => {
+                LinkError::wrong_peer(&excerpt, "an agent")
+            }
             // The last line of a stream that was cut.
-            DecodeError::Malformed { cause, .. } if cause.is_eof() => Self::Lost(None),
-            error => Self::Protocol(error),
-        }
+            DecodeError::Malformed { cause, .. } if cause.is_eof() => LinkError::closed(),
+            error => LinkError::protocol(error),
+        })
     }
 }

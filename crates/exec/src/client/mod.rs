@@ -6,11 +6,9 @@ mod error;
 mod session;
 mod status;
 
-use std::time::Duration;
-
 use sandwire_exec_proto::extension::{Capability, Forward, Hello, VERSION};
 use sandwire_exec_proto::{Frame, Reseed};
-use sandwire_transport::{Reader, Stream, Writer};
+use sandwire_transport::{LinkError, Reader, Stream, Writer};
 
 pub use self::child::{Child, Control};
 pub use self::command::{Command, Output};
@@ -18,19 +16,17 @@ pub use self::error::Error;
 use self::session::{Session, Stdio};
 pub use self::status::ExitStatus;
 
-/// How long a link may be silent, by default, before either end takes the other for lost.
-pub const SILENCE: Duration = Duration::from_secs(30);
-
 /// The version and the capabilities of the agent on `stream`, or `None` if it has only plain frames.
-pub async fn info(stream: Stream, patience: Duration) -> Result<Option<Hello>, Error> {
+pub async fn info(stream: Stream) -> Result<Option<Hello>, Error> {
+    let first_limit = stream.patience().first_limit();
     let (mut incoming, mut outgoing, _) = crate::wire::split(stream);
-    incoming.silence = Some(patience);
+    incoming.silence = Some(first_limit);
     _ = outgoing.send(&Frame::Hello(Hello { version: VERSION, ..Hello::default() })).await;
     match incoming.frame().await.map_err(|error| Error::undecodable(error, true))? {
         Some(Frame::Hello(hello)) => Ok(Some(hello)),
         Some(Frame::Error { message, .. }) if session::refuses_hello(&message) => Ok(None),
         Some(Frame::Error { message, .. }) => Err(Error::Refused { message }),
-        _ => Err(Error::Lost(None)),
+        _ => Err(LinkError::closed().into()),
     }
 }
 
@@ -38,8 +34,7 @@ pub async fn info(stream: Stream, patience: Duration) -> Result<Option<Hello>, E
 /// and set its clock if the request has one.
 pub async fn reseed(stream: Stream, request: Reseed) -> Result<(), Error> {
     let needs = Vec::from_iter(request.clock_us.map(|_| Capability::Clock));
-    let mut session = Session::open(stream, needs, &Frame::Reseed(request))?;
-    session.first_answer_within(SILENCE);
+    let session = Session::open(stream, needs, &Frame::Reseed(request))?;
     match session.run(Stdio::discarding(), None, |_, _| {}).await? {
         status if status.success() => Ok(()),
         status => Err(Error::Agent { message: format!("reseed ended with {status}") }),
@@ -53,11 +48,9 @@ pub async fn forward(
     port: u16,
     input: Reader,
     output: Writer,
-    silence: Duration,
 ) -> Result<(), Error> {
-    let request = Frame::Forward(Box::new(Forward { port, options: session::wishes(silence) }));
-    let mut session = Session::open(stream, vec![Capability::Forward], &request)?;
-    session.first_answer_within(silence);
+    let request = Frame::Forward(Box::new(Forward { port, options: session::wishes(&stream) }));
+    let session = Session::open(stream, vec![Capability::Forward], &request)?;
     session
         .run(Stdio { stdin: Some(input), stdout: output, ..Stdio::discarding() }, None, |_, _| {})
         .await

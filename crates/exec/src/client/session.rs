@@ -1,11 +1,10 @@
 //! The conversation with an agent, under every way of running a command.
 
 use std::convert::Infallible;
-use std::time::Duration;
 
 use sandwire_exec_proto::extension::{Capability, Hello, Options, VERSION, WINDOW_BYTES};
 use sandwire_exec_proto::{Channel, Frame, MAX_LINE_BYTES};
-use sandwire_transport::{Parcel, Printable, Reader, Stream, Writer};
+use sandwire_transport::{LinkError, Parcel, Printable, Reader, Stream, Writer};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, watch};
 
@@ -16,10 +15,9 @@ use crate::wire::{self, Incoming, Item, Outgoing, Terms};
 const PIECE_BYTES: u64 = 512 << 10;
 
 /// The options that only add something, and that a plain agent may ignore.
-pub(super) fn wishes(silence: Duration) -> Options {
+pub(super) fn wishes(stream: &Stream) -> Options {
     let wants = [Capability::Signals, Capability::Status, Capability::Raw, Capability::Keepalive];
-    let silence_ms =
-        (!silence.is_zero()).then(|| silence.as_millis().try_into().unwrap_or(u64::MAX));
+    let silence_ms = stream.patience().silence.map(wire::millis);
     Options { wants: wants.into_iter().collect(), silence_ms, ..Options::default() }
 }
 
@@ -67,7 +65,9 @@ impl Session {
         needs: Vec<Capability>,
         request: &Frame,
     ) -> Result<Self, Error> {
-        let (incoming, mut outgoing, _) = wire::split(stream);
+        let first_limit = stream.patience().first_limit();
+        let (mut incoming, mut outgoing, _) = wire::split(stream);
+        incoming.silence = Some(first_limit);
         if !needs.is_empty() {
             _ = outgoing.queue(&Frame::Hello(Hello {
                 version: VERSION,
@@ -89,9 +89,9 @@ impl Session {
         }
     }
 
-    /// Zero is no limit.
-    pub(super) fn first_answer_within(&mut self, patience: Duration) {
-        self.incoming.silence = Some(patience).filter(|patience| !patience.is_zero());
+    /// For a plain client, which waits for ever as upstream's does.
+    pub(super) fn wait_without_limit(&mut self) {
+        self.incoming.silence = None;
     }
 
     /// Runs to the terminal frame, and sends the frames of `controls` as they come. `started` is
@@ -191,7 +191,7 @@ impl Receiver<'_> {
                 .next(&mut parcel)
                 .await
                 .map_err(|error| Error::undecodable(error, first))?;
-            let item = item.ok_or(Error::Lost(None))?;
+            let item = item.ok_or_else(LinkError::closed)?;
             // Upstream's output can overtake its `started`.
             if matches!(
                 item,

@@ -11,13 +11,15 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
-use sandwire_exec_proto::extension::{Capability, Hello, VERSION};
+use futures::future::BoxFuture;
+use sandwire_exec_proto::extension::{self, Capability, Hello, VERSION};
 use sandwire_exec_proto::{Frame, Reseed};
 use sandwire_machine::Machine;
 use sandwire_transport::{Accepted, Hangup, Listener, Origin, Stream};
 use strum::VariantArray;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use zeroize::Zeroize;
 
 use self::output::Pipes;
@@ -137,6 +139,10 @@ impl Server {
             Some(Ok(Ok(Some(Frame::Forward(request))))) => {
                 Box::pin(forward::run(*request, &mut client)).await
             }
+            Some(Ok(Ok(Some(Frame::Link(request))))) => {
+                self.clone().serve_link(request, client, settle).await;
+                return left;
+            }
             Some(Ok(Ok(Some(Frame::Reseed(reseed))))) => Some(self.reseed(reseed, origin)),
             Some(Ok(Ok(Some(other)))) => Some(Err(Refusal::first_frame(other.type_name()))),
             Some(Ok(Ok(None))) | None => None,
@@ -147,6 +153,42 @@ impl Server {
             client.conclude(verdict).await;
         }
         left
+    }
+
+    /// Serves each stream of a link as a connection, and returns once all their commands are gone.
+    fn serve_link(
+        self,
+        request: extension::Link,
+        client: Client,
+        settle: fn(Pipes) -> Pipes,
+    ) -> BoxFuture<'static, ()> {
+        let Client { incoming, outgoing, stop, .. } = client;
+        async move {
+            let Some((reader, writer)) = wire::into_halves(incoming, outgoing) else { return };
+            let sessions = TaskTracker::new();
+            // Dropping this future ends the commands, as it does for any connection.
+            let streams_stop = stop.child_token();
+            let _stop_on_drop = streams_stop.clone().drop_guard();
+            let accept = |stream| {
+                let server = self.clone();
+                let stop = stop.clone();
+                let streams_stop = streams_stop.clone();
+                let running = sessions.token();
+                tokio::spawn(async move {
+                    let left = server.session(stream, streams_stop, settle).await;
+                    drop(running);
+                    stop.run_until_cancelled(left.discard()).await;
+                });
+            };
+            let served = crate::link::server::serve(request, reader, writer, accept);
+            if let Some(Err(error)) = stop.run_until_cancelled(served).await {
+                tracing::debug!("link failed: {error}");
+            }
+            streams_stop.cancel();
+            sessions.close();
+            sessions.wait().await;
+        }
+        .boxed()
     }
 
     fn reseed(&self, request: Reseed, origin: Origin) -> Result<Frame, Refusal> {

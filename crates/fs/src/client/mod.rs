@@ -4,11 +4,10 @@ mod pipeline;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use futures::{Stream as AsyncStream, StreamExt, TryStreamExt};
-use sandwire_connect::{Connector, FarEnd};
+use sandwire_connect::{Connector, FarEnd, Local};
 use sandwire_fs_proto::{
     Entry, ErrorKind, MAX_LIST_ENTRIES, Pane, Processes, Reply, Request, name,
 };
@@ -17,7 +16,14 @@ use sandwire_transport::Stream;
 pub(crate) use self::pipeline::{Answer, Pipeline};
 use crate::Error;
 
-const FAR_END: FarEnd = FarEnd { program: "sandwire-remote", arguments: &["serve", "--stdio"] };
+const FAR_END: FarEnd = FarEnd {
+    program: "sandwire-remote",
+    arguments: &["serve", "--stdio"],
+    #[cfg(target_os = "linux")]
+    local: Local::InProcess(|stream| _ = tokio::spawn(crate::Server::new().serve(stream))),
+    #[cfg(not(target_os = "linux"))]
+    local: Local::Spawn,
+};
 
 /// Of each Read of a long file, and how many are under way.
 const READ_BYTES: u32 = 512 << 10;
@@ -42,41 +48,16 @@ pub(crate) fn wire_path(path: impl AsRef<Path>) -> String {
 }
 
 impl Client {
-    /// How long a link may be silent, by default, while an answer is due.
-    pub const SILENCE: Duration = Duration::from_secs(15);
-
     /// Connects to the server at `connector`'s place. For `local` that is a thread of this process,
     /// unless a far-end binary is named.
     pub async fn connect(connector: &Connector) -> Result<Self, Error> {
-        Self::connect_with(connector, Self::SILENCE).await
+        Ok(Self::new(connector.far_end(&FAR_END).await?))
     }
 
-    /// The same, with another limit on silence. A plain server cannot say that it is busy, so it gets
-    /// eight times as long.
-    pub async fn connect_with(connector: &Connector, silence: Duration) -> Result<Self, Error> {
-        #[cfg(target_os = "linux")]
-        if *connector.address() == sandwire_connect::Address::Local
-            && !connector.has_far_bin()
-            && connector.user_name().is_none()
-        {
-            let (near, far) = Stream::pair().map_err(|error| Error::Lost(error.into()))?;
-            tokio::spawn(crate::Server::new().serve(far));
-            return Ok(Self::new(near));
-        }
-        let stream =
-            connector.far_end(&FAR_END).await.map_err(|error| Error::Connect(error.into()))?;
-        Ok(Self {
-            pipeline: Pipeline::open(stream, silence, connector.login_wait()),
-            copying: Default::default(),
-        })
-    }
-
-    /// A client on any stream that reaches a server. Needs a tokio runtime.
+    /// A client on any stream that reaches a server. Needs a tokio runtime. A plain server cannot say
+    /// that it is busy, so it may be silent eight times as long as the stream allows.
     pub fn new(stream: Stream) -> Self {
-        Self {
-            pipeline: Pipeline::open(stream, Self::SILENCE, Duration::ZERO),
-            copying: Default::default(),
-        }
+        Self { pipeline: Pipeline::open(stream), copying: Default::default() }
     }
 
     /// Sends any request of version 3 at once, and returns its reply.
@@ -96,7 +77,7 @@ impl Client {
         let path = wire_path(path);
         match self.call(request(path.clone())).await? {
             Reply::Err { kind, message } => Err(Error::File { path, kind, message }),
-            reply => pick(reply).ok_or(Error::Protocol("a reply of the wrong kind")),
+            reply => pick(reply).ok_or(Error::protocol("a reply of the wrong kind")),
         }
     }
 
@@ -170,7 +151,7 @@ impl Client {
         };
         match self.ask(path, |path| Request::Read { path, offset, len }, pick).await? {
             (data, _) if data.len() > len as usize => {
-                Err(Error::Protocol("more data than was asked for"))
+                Err(Error::protocol("more data than was asked for"))
             }
             read => Ok(read),
         }
@@ -189,7 +170,7 @@ impl Client {
             let Some(mut pieces) = pieces else { return Ok(None) };
             match pieces.try_next().await? {
                 Some((data, false)) if data.len() < READ_BYTES as usize => {
-                    Err(Error::Protocol("a short read"))
+                    Err(Error::protocol("a short read"))
                 }
                 piece => Ok(piece.map(|(data, eof)| (data, (!eof).then_some(pieces)))),
             }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use sandwire_fs_proto::{ErrorKind, Message, PROBE, Reply, Request, split};
-use sandwire_transport::{Buffer, Reader, Stream, Writer, unless_silent};
+use sandwire_transport::{Buffer, LinkError, Patience, Reader, Stream, Writer, unless_silent};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, oneshot};
 
@@ -46,7 +46,7 @@ impl Future for Answer {
 }
 
 fn lost(cause: io::Error) -> Error {
-    Error::Lost(cause.into())
+    Error::Link(cause.into())
 }
 
 impl Pipeline {
@@ -62,8 +62,8 @@ impl Pipeline {
         (Self { broken: other.broken.clone(), ..pipeline }, queue)
     }
 
-    /// The first answer may take `login` longer than `silence`.
-    pub(super) fn open(stream: Stream, silence: Duration, login: Duration) -> Self {
+    pub(super) fn open(stream: Stream) -> Self {
+        let patience = stream.patience();
         let (mut pipeline, mut queue) = Self::new();
         let probe = pipeline.send(Request::Realpath { path: PROBE.into() });
         pipeline.probe = Some(probe.map(|reply| Ok(is_positive(&reply?))).boxed().shared());
@@ -74,7 +74,7 @@ impl Pipeline {
             // The calls that wait are dropped only once the reason is there for them.
             tokio::select! {
                 () = write(writer, &mut queue, sent) => {}
-                error = read(reader, &mut due, &broken, silence, login) => drop(broken.set(error)),
+                error = read(reader, &mut due, &broken, patience) => drop(broken.set(error)),
             }
         });
         pipeline
@@ -136,11 +136,12 @@ async fn read(
     mut reader: Reader,
     due: &mut mpsc::UnboundedReceiver<Due>,
     broken: &OnceLock<Error>,
-    silence: Duration,
-    login: Duration,
+    limits: Patience,
 ) -> Error {
-    let (mut input, mut patience, mut greeted) =
-        (Buffer::default(), silence.saturating_add(login), false);
+    let silence = limits.limit();
+    let mut patience = limits.first_limit();
+    let mut input = Buffer::default();
+    let mut greeted = false;
     while let Some((id, answer)) = due.recv().await {
         match next_reply(&mut reader, &mut input, id, patience, greeted).await {
             Ok(reply) => {
@@ -170,16 +171,15 @@ async fn next_reply(
         match split(input).map(|body| body.map(Reply::decode)) {
             Ok(Some(Ok((_, Reply::Busy {})))) => {}
             Ok(Some(Ok((answered, reply)))) if answered == id => return Ok(reply),
-            Ok(Some(Ok(_))) => return Err(Error::Protocol("a reply out of order")),
-            Ok(Some(Err(_))) => return Err(Error::Protocol("a reply that does not decode")),
-            Err(_) if greeted => return Err(Error::Protocol("a reply over the limit")),
+            Ok(Some(Ok(_))) => return Err(Error::protocol("a reply out of order")),
+            Ok(Some(Err(_))) => return Err(Error::protocol("a reply that does not decode")),
+            Err(_) if greeted => return Err(Error::protocol("a reply over the limit")),
             Err(_) => {
-                return Err(Error::NotAServer(
-                    String::from_utf8_lossy(&input[..input.len().min(80)]).into(),
-                ));
+                let excerpt = String::from_utf8_lossy(&input[..input.len().min(80)]);
+                return Err(LinkError::wrong_peer(&excerpt, "a file server").into());
             }
             Ok(None) => match unless_silent(patience, input.fill(reader)).await.map_err(lost)? {
-                0 => return Err(lost(io::Error::other("the far end closed the connection"))),
+                0 => return Err(LinkError::closed().into()),
                 _ => continue,
             },
         }

@@ -121,7 +121,7 @@ impl Scan {
         };
         let most_text = if node.kind == NodeKind::Dir { MAX_RULES_BYTES } else { MAX_LINK_BYTES };
         if !is_in_place || node.text.len() > most_text || parent.matches('/').count() >= MAX_DEPTH {
-            return Err(Error::Protocol("a name that is no part of the tree"));
+            return Err(Error::protocol("a name that is no part of the tree"));
         }
         self.last = Some((node.path.clone(), node.kind == NodeKind::Dir));
         Ok(())

@@ -4,7 +4,7 @@ use std::time::Duration;
 use sandwire_session_proto::{
     Agreed, Call, Capability, HelloParams, Request, Response, call, frame,
 };
-use sandwire_transport::Stream;
+use sandwire_transport::{LinkError, Patience, Stream};
 use strum::VariantArray;
 
 use super::Error;
@@ -15,15 +15,15 @@ pub(super) struct Connection {
     link: Link,
     /// What its hello has said.
     agreed: Option<Agreed>,
-    /// How much longer the first answer may take.
-    login: Duration,
+    patience: Patience,
     sent: u64,
     answered: u64,
 }
 
 impl Connection {
-    pub(super) fn new(stream: Stream, login: Duration) -> Self {
-        Self { link: Link::new(stream), agreed: None, login, sent: 0, answered: 0 }
+    pub(super) fn new(stream: Stream) -> Self {
+        let patience = stream.patience();
+        Self { link: Link::new(stream), agreed: None, patience, sent: 0, answered: 0 }
     }
 
     pub(super) fn if_alive(mut self) -> Option<Self> {
@@ -46,7 +46,6 @@ impl Connection {
     pub(super) async fn call<C: Call>(
         &mut self,
         params: &C::Params,
-        silence: Duration,
         busy: Duration,
     ) -> Result<C::Result, Error> {
         let needed = C::METHOD.capability();
@@ -57,7 +56,7 @@ impl Connection {
             if pipelined {
                 self.queue::<C>(params)?;
             }
-            let hello = self.answer::<call::Hello>(silence.saturating_add(self.login)).await?;
+            let hello = self.answer::<call::Hello>(self.patience.first_limit()).await?;
             self.agreed = Some(hello.negotiate(Capability::VARIANTS)?);
         }
         if let (Some(agreed), Some(needed)) = (&self.agreed, needed) {
@@ -66,7 +65,7 @@ impl Connection {
         if !pipelined {
             self.queue::<C>(params)?;
         }
-        self.answer::<C>(silence.saturating_add(busy)).await
+        self.answer::<C>(self.patience.limit().saturating_add(busy)).await
     }
 
     fn queue<C: Call>(&mut self, params: &C::Params) -> Result<(), Error> {
@@ -83,25 +82,22 @@ impl Connection {
         if let Err(error) = self.link.outgoing.flush(patience).await
             && error.kind() == io::ErrorKind::TimedOut
         {
-            return Err(Error::Lost(error));
+            return Err(Error::Link(error.into()));
         }
         let body = match self.link.incoming.receive(patience).await {
-            Ok(Some(body)) => body,
-            Ok(None) => return Err(Error::closed()),
-            Err(frame::Error::Io(error)) => return Err(Error::Lost(error)),
-            Err(_) if self.answered == 0 => {
+            Ok(body) => body.ok_or_else(LinkError::closed)?,
+            Err(frame::Error::TooLong(_) | frame::Error::Empty) if self.answered == 0 => {
                 let unread = self.link.incoming.unread();
-                return Err(Error::NotADaemon(
-                    String::from_utf8_lossy(&unread[..unread.len().min(80)]).into(),
-                ));
+                let excerpt = String::from_utf8_lossy(&unread[..unread.len().min(80)]);
+                return Err(LinkError::wrong_peer(&excerpt, "a guardian").into());
             }
-            Err(error) => return Err(Error::Protocol(error)),
+            Err(error) => return Err(Error::unreadable(error)),
         };
         self.answered += 1;
-        let response = Response::parse(&body).map_err(Error::Protocol)?;
+        let response = Response::parse(&body).map_err(LinkError::protocol)?;
         if response.id != self.answered {
-            return Err(Error::Protocol(io::Error::other("an answer to another request").into()));
+            return Err(LinkError::protocol("an answer to another request").into());
         }
-        Ok(response.outcome::<C>().map_err(|error| Error::Protocol(error.into()))??)
+        Ok(response.outcome::<C>().map_err(LinkError::protocol)??)
     }
 }

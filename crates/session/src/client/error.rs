@@ -1,21 +1,16 @@
-use std::io;
-
 use sandwire_session_proto::outcome::ActionError;
 use sandwire_session_proto::stream::Job;
 use sandwire_session_proto::{Capability, Code, NegotiationError, RpcError, frame};
-use sandwire_transport::{Printable, carrier, os_reason};
+use sandwire_transport::{LinkError, Printable};
 
 /// Why a call has no result. [`never_started`](Self::never_started) says whether it had an effect.
 /// The messages escape control characters from the far end; the fields do not.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The place was not reached.
+    /// The daemon was not reached, was lost for good, or is none.
     #[error(transparent)]
-    Connect(#[from] sandwire_connect::Error),
-    /// This machine's daemon could not be started.
-    #[error("cannot start the daemon: {}", os_reason(.0))]
-    NoDaemon(io::Error),
+    Link(#[from] LinkError),
     /// The request does not fit a frame.
     #[error("cannot send the request: {0}")]
     Unsendable(frame::Error),
@@ -44,19 +39,6 @@ pub enum Error {
     /// The shell refused an action.
     #[error("{}", Printable(.0))]
     Action(#[from] ActionError),
-    /// The link broke or went silent, and did not come back in time.
-    #[error("connection lost, so the outcome is unknown: {}", os_reason(.0))]
-    Lost(io::Error),
-    /// The first bytes were no frame.
-    #[error(
-        "the far end sent \"{}\" instead of a frame: is it a guardian, and do its shell's start-up \
-         files print nothing?",
-        Printable(.0)
-    )]
-    NotADaemon(String),
-    /// An answer made no sense.
-    #[error("the daemon broke the protocol: {}", Printable(.0))]
-    Protocol(frame::Error),
     /// The job has started, and then this went wrong. It may still be running.
     #[error("{cause}; `wait` finds the job again by its id, {}", Printable(.id))]
     JobStillRunning {
@@ -73,19 +55,29 @@ pub enum Error {
     },
 }
 
+/// The errors that a daemon gives before it has done anything.
+const REFUSALS: [Code; 8] = [
+    Code::INVALID_REQUEST,
+    Code::METHOD_NOT_FOUND,
+    Code::INVALID_PARAMS,
+    Code::GUARDIAN_UNAVAILABLE,
+    Code::NOT_FOUND,
+    Code::RETIRING,
+    Code::BUSY,
+    Code::REFUSED,
+];
+
 impl Error {
     /// Whether the request certainly had no effect.
     pub fn never_started(&self) -> bool {
         match self {
-            Self::Connect(_)
-            | Self::NoDaemon(_)
-            | Self::Unsendable(_)
-            | Self::Unsupported(_)
-            | Self::NoPipes
-            | Self::Action(_) => true,
-            Self::Daemon(error) => {
-                ![Code::RELAY_BROKEN, Code::INTERRUPT_FAILED, Code::STALLED].contains(&error.code)
+            Self::Link(error) => error.never_started(),
+            Self::Unsendable(_) | Self::Unsupported(_) | Self::NoPipes => true,
+            // These two can come after part of some input was typed.
+            Self::Action(error) => {
+                !matches!(error, ActionError::CommandExecution(_) | ActionError::Other(_))
             }
+            Self::Daemon(error) => REFUSALS.contains(&error.code),
             _ => false,
         }
     }
@@ -95,8 +87,12 @@ impl Error {
         Self::JobStillRunning { id: job.id.clone(), cause: Box::new(self) }
     }
 
-    pub(super) fn closed() -> Self {
-        Self::Lost(io::Error::other("the far end closed the connection"))
+    /// For a failure to read a frame.
+    pub(super) fn unreadable(error: frame::Error) -> Self {
+        Self::Link(match error {
+            frame::Error::Io(error) => error.into(),
+            error => LinkError::protocol(error),
+        })
     }
 
     /// Whether control, or an older guardian behind it, lacks the capability `sandwire.pipes`.
@@ -106,14 +102,5 @@ impl Error {
             Self::Daemon(error) => error.code == Code::METHOD_NOT_FOUND,
             _ => false,
         }
-    }
-
-    /// Whether the far end said why it ended, as `ssh` does for a refused login.
-    pub(super) fn is_explained(&self) -> bool {
-        let Self::Lost(error) = self else { return false };
-        error
-            .get_ref()
-            .and_then(|cause| cause.downcast_ref::<carrier::Failed>())
-            .is_some_and(|it| !it.stderr.is_empty())
     }
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use sandwire_session_proto::follow::{Channel, Extent, FollowParams, Following, Subject};
 use sandwire_session_proto::stream::{End, Job, Source};
+use sandwire_transport::LinkError;
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -138,7 +139,7 @@ impl Follower {
     /// Waits for the daemon's answer.
     pub(super) async fn open(&mut self) -> Result<Job, Error> {
         self.step().await?;
-        let no_job = || Error::Protocol(std::io::Error::other("an answer without its job").into());
+        let no_job = || LinkError::protocol("an answer without its job").into();
         self.job().cloned().ok_or_else(no_job)
     }
 
@@ -165,7 +166,8 @@ impl Follower {
             }
             Some(Update::Failed(error)) => return Err(self.give_up(error)),
             None => {
-                let error = Error::Lost(std::io::Error::other("the runtime is shutting down"));
+                let error =
+                    Error::Link(std::io::Error::other("the runtime is shutting down").into());
                 return Err(self.give_up(error));
             }
         }

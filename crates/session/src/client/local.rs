@@ -1,12 +1,11 @@
 //! This user's own daemon, which is started on demand.
 
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use bytes::BytesMut;
-use sandwire_connect::Backoff;
+use sandwire_connect::{Backoff, state_dir};
 use sandwire_session_proto::follow::Environment;
 use sandwire_session_proto::{Request, call, frame};
 use sandwire_transport::{Stream, os_reason, unix, unless_silent};
@@ -28,17 +27,6 @@ const NOBODY_THERE: [ErrorKind; 5] = [
     ErrorKind::UnexpectedEof,
 ];
 
-/// Where this user's daemon keeps its socket, `control.sock`, and its files. Unlike the runtime
-/// directory, it outlasts a logout.
-pub fn state_dir() -> io::Result<PathBuf> {
-    let xdg =
-        std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = xdg.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    Ok(base
-        .ok_or_else(|| io::Error::other("neither XDG_STATE_HOME nor HOME is set"))?
-        .join("sandwire"))
-}
-
 /// Connects to this user's daemon. If none listens, `program serve --detach` starts one. The
 /// sessions that are created over this connection get this process's environment.
 pub async fn connect_local(program: &str) -> io::Result<Stream> {
@@ -54,7 +42,7 @@ pub async fn connect_local(program: &str) -> io::Result<Stream> {
         if !backoff.pause().await {
             let log = directory.join("control.log");
             starts.next().ok_or_else(|| {
-                io::Error::other(format!("it does not listen; see {}", log.display()))
+                io::Error::other(format!("its daemon does not listen; see {}", log.display()))
             })?;
             start(program.to_owned()).await?;
             backoff = Backoff::new(START_WAIT);

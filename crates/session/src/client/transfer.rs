@@ -1,13 +1,12 @@
 //! The task behind a follower. It keeps a stream open across lost links, so that the connection is
 //! served whether or not anybody is waiting on the follower at the moment.
 
-use std::io;
-
+use sandwire_session_proto::call;
 use sandwire_session_proto::follow::{
     Close, Event, Extent, FollowParams, Following, InputState, Packet, Subject,
 };
 use sandwire_session_proto::stream::{Job, Source};
-use sandwire_session_proto::{call, frame};
+use sandwire_transport::LinkError;
 use tokio::sync::{mpsc, watch};
 
 use super::outbox::Outbox;
@@ -92,7 +91,7 @@ impl Transfer {
     }
 
     async fn stream(&mut self) -> Result<Update, Error> {
-        let mut retry = Retry::default();
+        let mut retry = Retry::new(&self.client.connector);
         let mut early_bytes = EARLY_INPUT_BYTES;
         loop {
             // A link that keeps dropping may never carry a long request whole.
@@ -102,7 +101,7 @@ impl Transfer {
                 Ok(Close { job, next_offset, .. }) => {
                     return Ok(Update::Finished(job, next_offset));
                 }
-                Err(error) => retry.pause(&self.client, error).await?,
+                Err(error) => retry.pause(error).await?,
             }
         }
     }
@@ -122,8 +121,7 @@ impl Transfer {
     async fn attempt(&mut self, retry: &mut Retry) -> Result<Close, Error> {
         let client = self.client.clone();
         let mut connection = client.connection().await?;
-        let opened =
-            connection.call::<call::Follow>(&self.params, client.silence, client.keepalive());
+        let opened = connection.call::<call::Follow>(&self.params, client.keepalive());
         let following = match opened.await {
             Ok(following) => following,
             Err(error) => {
@@ -131,8 +129,7 @@ impl Transfer {
                 return Err(error);
             }
         };
-        client.shared().has_connected = true;
-        *retry = Retry::after_success();
+        retry.note_progress();
         pin_job(&mut self.params, &following);
         self.tell(Update::Opened(following)).await;
 
@@ -155,13 +152,9 @@ impl Transfer {
 
     async fn receive(&mut self, incoming: &mut Incoming) -> Result<Close, Error> {
         loop {
-            let body = match incoming.receive(self.client.silence).await {
-                Ok(Some(body)) => body,
-                Ok(None) => return Err(Error::closed()),
-                Err(frame::Error::Io(error)) => return Err(Error::Lost(error)),
-                Err(error) => return Err(Error::Protocol(error)),
-            };
-            let (piece, next_offset) = match Packet::parse(body).map_err(Error::Protocol)? {
+            let body = incoming.receive(self.client.silence()).await.map_err(Error::unreadable)?;
+            let body = body.ok_or_else(LinkError::closed)?;
+            let (piece, next_offset) = match Packet::parse(body).map_err(LinkError::protocol)? {
                 Packet::Close(close) => return Ok(close),
                 Packet::Output { channel, next_offset, data } => {
                     (Piece::Output(channel, data), next_offset)
@@ -181,7 +174,7 @@ impl Transfer {
                 }
                 Packet::Event(_) => continue,
                 Packet::Input { .. } => {
-                    return Err(Error::Protocol(io::Error::other("input from the daemon").into()));
+                    return Err(LinkError::protocol("input from the daemon").into());
                 }
             };
             self.params.offset = next_offset;

@@ -19,7 +19,7 @@ const LAG_SHARE: u64 = 4;
 
 /// A reader that has not been heard from for this long holds nothing back. It outlasts a client's
 /// default wait on a silent link.
-const READER_PATIENCE: Duration = Duration::from_secs(20);
+const READER_PATIENCE: Duration = Duration::from_secs(40);
 
 pub(crate) struct JobOutput {
     pub(super) record: watch::Sender<Record>,
