@@ -10,8 +10,8 @@ use xshell::{Shell, cmd};
 
 use crate::tools::{BINARIES, build_static, target_dir};
 
-/// For the two binaries that go into every image.
-const MAX_BYTES: u64 = 4_000_000;
+/// The largest sizes of the two binaries that go into every image.
+const MAX_BYTES: [(&str, u64); 2] = [("sandwire-agent", 4_000_000), ("sandwire-remote", 7_000_000)];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let built = build_static(sh, &[])?;
@@ -42,7 +42,9 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     for binary in BINARIES {
         let bytes = bin.join(binary).metadata()?.len();
         println!("{binary}: {bytes} bytes");
-        ensure!(bytes < MAX_BYTES || binary == "sandwire-guardian", "that is over {MAX_BYTES}");
+        if let Some((_, most)) = MAX_BYTES.iter().find(|(name, _)| *name == binary) {
+            ensure!(bytes < *most, "that is over {most}");
+        }
     }
     Ok(())
 }

@@ -145,7 +145,7 @@ impl Args {
 
 /// Passes signals and resizes on until the command ends.
 async fn accompany(
-    child: Child,
+    mut child: Child,
     tty: bool,
     mut heard: impl futures::Stream<Item = Heard> + Unpin,
 ) -> io::Result<Result<ExitStatus, Error>> {

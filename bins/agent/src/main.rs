@@ -24,7 +24,7 @@ enum Cli {
     /// Run a command in the sandbox, with this process's stdio, and exit with its status
     #[command(visible_alias = "client")]
     Exec(exec::Args),
-    /// Let ports on this machine's loopback reach ports on the sandbox's, and print their addresses
+    /// Pass connections on between ports or Unix sockets here and in the sandbox, and print where they listen
     Forward(forward::Args),
     /// Hold one link to the sandbox, and offer it to other clients on a Unix socket
     Link(link::Args),

@@ -30,6 +30,7 @@ impl Args {
             entropy: entropy.into(),
             regen_machine_id: self.machine_id,
             clock_us: self.set_clock.then_some(now),
+            ..Default::default()
         };
         sandwire_exec::reseed(agent, request).await?;
         Ok(0)

@@ -99,7 +99,13 @@ impl Manage {
                 } else {
                     "session not found"
                 };
-                return Ok(done(target.client()?.kill(&session, if_idle).await?, reason));
+                let client = target.client()?;
+                let has_ended = if if_idle {
+                    client.kill_if_idle(&session).await?
+                } else {
+                    client.kill(&session).await?
+                };
+                return Ok(done(has_ended, reason));
             }
             Self::List { json, target } => {
                 let survey = target.client()?.survey().await?;
@@ -116,10 +122,10 @@ impl Manage {
             Self::Shutdown { all, target } => {
                 let client = target.client()?;
                 if all {
-                    let Survey { sessions, faulty } = client.survey().await?;
+                    let Survey { sessions, faulty, .. } = client.survey().await?;
                     let live = sessions.iter().map(|session| &session.thread_id);
                     for name in live.chain(faulty.iter().map(|session| &session.thread_id)) {
-                        client.kill(name, false).await?;
+                        client.kill(name).await?;
                     }
                 }
                 client.shutdown().await?;

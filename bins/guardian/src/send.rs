@@ -32,7 +32,11 @@ impl Send {
         let job = self.job.as_deref();
         let text = self.text.as_deref();
         if let Some(line) = text.filter(|&text| text != "-" && !self.eof) {
-            client.send(&self.session, job, line, !self.no_enter).await?;
+            if self.no_enter {
+                client.send(&self.session, job, line).await?;
+            } else {
+                client.send_line(&self.session, job, line).await?;
+            }
             return Ok(0);
         }
         let mut stdin = client.stdin(&self.session, job).await?;

@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use sandwire_cli::{code, warn};
 use sandwire_connect::Address;
 use sandwire_fs::proto::name;
-use sandwire_fs::{Client, Copy, Error, Event, Report};
+use sandwire_fs::{Client, CopyOptions, Error, Event, Report};
 use sandwire_transport::Printable;
 use tokio_util::sync::CancellationToken;
 
@@ -102,8 +102,8 @@ impl Args {
         .await
     }
 
-    fn options(&self) -> Copy {
-        let mut options = if self.recursive { Copy::tree() } else { Copy::file() };
+    fn options(&self) -> CopyOptions {
+        let mut options = if self.recursive { CopyOptions::tree() } else { CopyOptions::file() };
         self.exclude.iter().for_each(|pattern| _ = options.exclude(pattern));
         self.gitignore.then(|| options.gitignore());
         self.delete.then(|| options.delete());
@@ -136,8 +136,8 @@ impl Args {
 
     async fn run(
         &self,
-        mut options: Copy,
-        copy: impl AsyncFnOnce(&Client, &Path, &Path, &Copy) -> Result<Report, Error>,
+        mut options: CopyOptions,
+        copy: impl AsyncFnOnce(&Client, &Path, &Path, &CopyOptions) -> Result<Report, Error>,
     ) -> anyhow::Result<u8> {
         sandwire_cli::prepare_for_copies()?;
         let style =

@@ -100,7 +100,15 @@ impl Files {
             Self::Cat { paths, target } => concatenate(&target.client().await?, &paths).await,
             Self::Mkdir { paths, parents, target } => {
                 let client = target.client().await?;
-                change(&paths, async |path| Ok(client.mkdir(path, parents).await?)).await
+                change(&paths, async |path| {
+                    if parents {
+                        client.mkdir_all(path).await?
+                    } else {
+                        client.mkdir(path).await?
+                    };
+                    Ok(())
+                })
+                .await
             }
             Self::Mv { mut paths, force, target } => {
                 let last = paths.pop().unwrap_or_default();
@@ -108,7 +116,14 @@ impl Files {
             }
             Self::Rm { paths, recursive, force, target } => {
                 let client = target.client().await?;
-                change(&paths, async |path| match client.delete(path, recursive).await {
+                let delete = async |path: &Path| {
+                    if recursive {
+                        client.delete_all(path).await
+                    } else {
+                        client.delete(path).await
+                    }
+                };
+                change(&paths, async |path| match delete(path).await {
                     Err(error) if force && error.kind() == Some(ErrorKind::NotFound) => Ok(()),
                     deleted => Ok(deleted?),
                 })

@@ -82,8 +82,13 @@ impl Jobs {
         propose: Option<String>,
     ) -> Result<Claim, Refusal> {
         let proof = digest(&[&fence.bead_id, &fence.claim_token], 32);
-        let params =
-            ClaimParams { name, generation: fence.generation.unsigned_abs(), proof, propose };
+        let params = ClaimParams {
+            name,
+            generation: fence.generation.unsigned_abs(),
+            proof,
+            propose,
+            ..Default::default()
+        };
         Ok(self.client.call_with_retry::<call::Claim>(&params, Duration::ZERO).await?)
     }
 

@@ -9,11 +9,11 @@ const BINARIES: [&str; 3] = [AGENT.program, "sandwire-guardian", "sandwire-remot
 pub(crate) const AGENT: FarEnd = FarEnd {
     program: "sandwire-agent",
     arguments: &["serve", "--listen", "stdio"],
-    #[cfg(target_os = "linux")]
+    #[cfg(all(feature = "local", target_os = "linux"))]
     local: Local::InProcess(|stream| {
         _ = tokio::spawn(sandwire_exec::Server::new().serve_once(stream))
     }),
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(all(feature = "local", target_os = "linux")))]
     local: Local::Spawn,
 };
 

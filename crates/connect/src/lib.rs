@@ -6,6 +6,7 @@ mod backoff;
 mod connector;
 mod dial;
 mod far_end;
+mod forwarding;
 pub mod holder;
 mod retry;
 mod share;
@@ -17,8 +18,10 @@ pub use address::{Address, AddressError};
 pub use backoff::Backoff;
 pub use connector::Connector;
 pub use far_end::{FarEnd, Local};
+pub use forwarding::Forwarding;
 pub use retry::Retry;
-pub use sandwire_transport::{LinkError, LinkErrorKind};
+pub use sandwire_exec::PartialOutput;
+pub use sandwire_transport::{Endpoint, LinkError, LinkErrorKind};
 pub use share::share;
 
 /// Where this user's daemons keep their sockets and files. Unlike the runtime directory, it outlasts

@@ -1,7 +1,6 @@
 //! Offering a connector's agent to other processes, on a Unix socket.
 
 use std::io;
-use std::time::Duration;
 
 use sandwire_exec_proto::{Encoder, Frame};
 use sandwire_transport::unix::Bound;
@@ -17,7 +16,7 @@ pub async fn share(connector: Connector, socket: Bound) -> ! {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
-            client = accept(&socket) => { connections.spawn(serve(connector.clone(), client)); }
+            client = socket.next() => { connections.spawn(serve(connector.clone(), client)); }
             Some(_) = connections.join_next() => {}
         }
     }
@@ -33,19 +32,6 @@ async fn serve(connector: Connector, mut client: Stream) -> io::Result<()> {
             let mut line = bytes::BytesMut::new();
             Encoder::new().encode(&refusal, &mut line).map_err(io::Error::other)?;
             client.write_all(&line).await
-        }
-    }
-}
-
-/// Dropping the future loses no connection.
-pub(crate) async fn accept(socket: &Bound) -> Stream {
-    /// Descriptors may have run out for now.
-    const PAUSE: Duration = Duration::from_millis(100);
-    loop {
-        match socket.accept().await {
-            Ok(Some(client)) => return client,
-            Ok(None) => {}
-            Err(_) => tokio::time::sleep(PAUSE).await,
         }
     }
 }

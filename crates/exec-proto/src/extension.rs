@@ -2,7 +2,7 @@
 //! field or a type that upstream adds.
 
 use bytes::Bytes;
-use sandwire_framing::base64;
+use sandwire_framing::{NonExhaustive, base64};
 use serde::{Deserialize, Serialize};
 
 use crate::raw::is_default;
@@ -45,6 +45,10 @@ pub enum Capability {
     Keepalive,
     /// `link` as a first frame.
     Link,
+    /// [`Forward::path`].
+    Sockets,
+    /// `listen` and `accept` as first frames.
+    Listen,
 }
 
 /// Names of capabilities, some of which may be newer than this crate.
@@ -75,6 +79,9 @@ pub struct Hello {
     /// The agent's release.
     #[serde(default, skip_serializing_if = "is_default")]
     pub build: String,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// Bytes that need not be UTF-8.
@@ -110,16 +117,27 @@ pub struct Options {
     /// Names and values, laid over the frame's `env`.
     #[serde(skip_serializing_if = "is_default")]
     pub env: Vec<(Binary, Binary)>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
-/// A first frame: join the stream to a TCP port on the sandbox's loopback.
+/// The place of a `forward`, a `listen` or an `accept`: a TCP port on the sandbox's loopback, or a
+/// Unix socket there.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forward {
     /// The port.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub port: u16,
+    /// The socket, in place of the port.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path: Option<Binary>,
     /// Only `wants` and `silence_ms` count.
     #[serde(flatten)]
     pub options: Options,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A first frame: from here on the connection is HTTP/2, each of whose streams is a connection to the
@@ -130,6 +148,9 @@ pub struct Link {
     /// After how long a silence the client takes the link for lost. It pings at a third of that.
     #[serde(skip_serializing_if = "is_default")]
     pub silence_ms: Option<u64>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A terminal's size in characters.
@@ -165,4 +186,7 @@ pub struct Ending {
     /// Whether the agent ended it because its time was up.
     #[serde(skip_serializing_if = "is_default")]
     pub timed_out: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use sandwire_framing::NonExhaustive;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -55,7 +56,7 @@ pub enum Frame {
     },
     /// sandwire's: the version and the capabilities.
     Hello(Hello),
-    /// sandwire's: a client's first frame for a TCP port.
+    /// sandwire's: a client's first frame for a connection to a port or socket.
     Forward(Box<Forward>),
     /// sandwire's: a signal for the command's process group.
     Signal(Signal),
@@ -77,6 +78,15 @@ pub enum Frame {
     },
     /// sandwire's: a client's first frame for many connections over this one.
     Link(Link),
+    /// sandwire's: a client's first frame for a listener, which lasts as long as this connection.
+    Listen(Box<Forward>),
+    /// sandwire's: a client's first frame for the next connection of such a listener.
+    Accept(Box<Forward>),
+    /// sandwire's: the listener is open, or a connection has come. `started` follows.
+    Ready {
+        /// The listener's port, or 0 for a Unix socket.
+        port: u16,
+    },
     /// A type that this version does not know, or one with a `sandwire` field that it cannot read.
     Unknown(Box<RawFrame>),
 }
@@ -101,6 +111,8 @@ pub struct Reseed {
     pub regen_machine_id: bool,
     /// sandwire's: the time to set, in microseconds since 1970.
     pub clock_us: Option<u64>,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl Frame {
@@ -175,6 +187,7 @@ impl From<RawFrame> for Frame {
                     entropy: take(&mut raw.data),
                     regen_machine_id: raw.regen_machine_id,
                     clock_us,
+                    ..Default::default()
                 })
             }),
             FrameType::Stdin => Some(Self::Stdin(take(&mut raw.data))),
@@ -201,6 +214,9 @@ impl From<RawFrame> for Frame {
                 .zip(read(&more["len"]))
                 .map(|(channel, len)| Self::Raw { channel, len }),
             FrameType::Link => read(more).map(Self::Link),
+            FrameType::Listen => read(more).map(Self::Listen),
+            FrameType::Accept => read(more).map(Self::Accept),
+            FrameType::Ready => read(&more["port"]).map(|port| Self::Ready { port }),
             FrameType::Unknown => None,
         };
         known.unwrap_or_else(|| Self::Unknown(Box::new(raw)))
@@ -214,7 +230,7 @@ impl From<Frame> for RawFrame {
             Frame::Exec(Exec { argv, env, options }) => {
                 Self { argv, env, sandwire: part("", options), ..bare }
             }
-            Frame::Reseed(Reseed { entropy, regen_machine_id, clock_us }) => Self {
+            Frame::Reseed(Reseed { entropy, regen_machine_id, clock_us, .. }) => Self {
                 data: entropy,
                 regen_machine_id,
                 sandwire: part("clock_us", clock_us),
@@ -232,7 +248,10 @@ impl From<Frame> for RawFrame {
                 Self { message, sandwire: part("start_failure", start_failure), ..bare }
             }
             Frame::Hello(hello) => Self { sandwire: json!(hello), ..bare },
-            Frame::Forward(forward) => Self { sandwire: json!(forward), ..bare },
+            Frame::Forward(place) | Frame::Listen(place) | Frame::Accept(place) => {
+                Self { sandwire: json!(place), ..bare }
+            }
+            Frame::Ready { port } => Self { sandwire: json!({ "port": port }), ..bare },
             Frame::Signal(name) => Self { sandwire: json!({ "name": name }), ..bare },
             Frame::Resize(size) => Self { sandwire: json!(size), ..bare },
             Frame::Credit(taken) => Self { sandwire: json!({ "taken": taken }), ..bare },

@@ -33,7 +33,12 @@ fn frame() -> impl Strategy<Value = Frame> {
         (vec(text(), 0..4), btree_map(text(), text(), 0..4))
             .prop_map(|(argv, env)| Frame::Exec(Exec { argv, env, ..Exec::default() })),
         (payload(), any::<bool>()).prop_map(|(entropy, regen_machine_id)| {
-            Frame::Reseed(Reseed { entropy, regen_machine_id, clock_us: None })
+            Frame::Reseed(Reseed {
+                entropy,
+                regen_machine_id,
+                clock_us: None,
+                ..Default::default()
+            })
         }),
         Just(Frame::StdinClose),
         any::<i64>().prop_map(Frame::started),

@@ -3,13 +3,19 @@
 
 mod client;
 mod link;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "server", target_os = "linux"))]
 mod server;
 mod wire;
 
-pub use client::{Child, Command, Control, Error, ExitStatus, Output, forward, info, reseed};
+pub use client::{
+    Accepted, Child, Command, Control, Error, ExitStatus, Listening, Output, PartialOutput,
+    forward, info, reseed,
+};
 pub use link::Link;
+pub use sandwire_exec_proto as proto;
 pub use sandwire_exec_proto::extension::{Capability, Hello, Signal, Size};
 pub use sandwire_exec_proto::{Channel, DEFAULT_PORT, Reseed, StartFailure};
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "server", target_os = "linux"))]
+pub use sandwire_machine::Machine;
+#[cfg(all(feature = "server", target_os = "linux"))]
 pub use server::Server;

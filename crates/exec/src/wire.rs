@@ -2,11 +2,12 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use sandwire_exec_proto::extension::{Capabilities, Capability};
+use sandwire_exec_proto::extension::{Binary, Capabilities, Capability, Forward};
 use sandwire_exec_proto::{Channel, DecodeError, Decoder, EncodeError, Encoder, Frame};
-use sandwire_transport::{Buffer, Hangup, Parcel, Reader, Stream, Writer, unless_silent};
+use sandwire_transport::{Buffer, Endpoint, Hangup, Parcel, Reader, Stream, Writer, unless_silent};
 use tokio::io::AsyncReadExt;
 
 /// After a raw payload this large, the next line is probably the header of another. So little more
@@ -40,7 +41,7 @@ impl Terms {
         }
     }
 
-    #[cfg(target_os = "linux")]
+    #[cfg(all(feature = "server", target_os = "linux"))]
     pub(crate) fn granted(self) -> Capabilities {
         use Capability::{Keepalive, Raw, Signals, Status};
         let all = [
@@ -65,9 +66,28 @@ pub(crate) fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
+/// A request for `endpoint`.
+pub(crate) fn forward_to(endpoint: &Endpoint) -> Forward {
+    match endpoint {
+        Endpoint::Port(port) => Forward { port: *port, ..Forward::default() },
+        Endpoint::Socket(path) => {
+            let path = Binary(path.as_os_str().as_bytes().to_vec().into());
+            Forward { path: Some(path), ..Forward::default() }
+        }
+    }
+}
+
+#[cfg(all(feature = "server", target_os = "linux"))]
+pub(crate) fn endpoint_of(request: &Forward) -> Endpoint {
+    match &request.path {
+        Some(Binary(path)) => Endpoint::Socket(std::ffi::OsStr::from_bytes(path).into()),
+        None => Endpoint::Port(request.port),
+    }
+}
+
 /// Undoes [`split`], for a connection that goes on in another protocol. `None` if the peer has sent
 /// more before it could know that.
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "server", target_os = "linux"))]
 pub(crate) fn into_halves(incoming: Incoming, outgoing: Outgoing) -> Option<(Reader, Writer)> {
     incoming.buffer.is_empty().then_some((incoming.reader, outgoing.writer))
 }
@@ -93,7 +113,7 @@ pub(crate) enum Item {
     Frame(Frame),
     /// This many bytes have been added to the parcel.
     #[cfg_attr(
-        not(target_os = "linux"),
+        not(all(feature = "server", target_os = "linux")),
         allow(dead_code, reason = "only the server reads the count")
     )]
     Data(Channel, usize),
@@ -154,7 +174,7 @@ impl Incoming {
     }
 
     /// Reads to the end of the stream and keeps nothing. It fails only for silence.
-    #[cfg(target_os = "linux")]
+    #[cfg(all(feature = "server", target_os = "linux"))]
     pub(crate) async fn discard(&mut self) -> io::Result<()> {
         loop {
             self.buffer.clear();

@@ -2,6 +2,9 @@
 
 #![cfg(target_os = "linux")]
 
+use std::time::Duration;
+
+use futures::FutureExt;
 use sandwire_exec::{Channel, Command, Error, ExitStatus, Server, StartFailure};
 use sandwire_transport::Stream;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -29,7 +32,8 @@ async fn output_collects_both_streams() {
 async fn output_is_capped() {
     assert!(sh("printf 1234").output_limit(4).output(agent()).await.is_ok());
     let error = sh("yes >&2").output_limit(100_000).output(agent()).await.unwrap_err();
-    assert!(matches!(error, Error::OutputLimit { channel: Channel::Stderr, limit: 100_000 }));
+    assert!(matches!(error, Error::OutputLimit { channel: Channel::Stderr, limit: 100_000, .. }));
+    assert_eq!(error.partial_output().unwrap().stderr, b"y\n".repeat(50_000));
 }
 
 #[tokio::test]
@@ -66,7 +70,49 @@ async fn dropping_a_child_ends_the_command() {
     let child = sh("sleep 600").spawn(agent()).await.unwrap();
     let script = format!("while kill -0 {}; do sleep 0.01; done", child.id().unwrap());
     drop(child);
-    assert!(sh(&script).output(agent()).await.unwrap().status.success());
+    let waited = sh(&script).timeout(Duration::from_secs(60)).output(agent()).await.unwrap();
+    assert_eq!(waited.status, ExitStatus::Code(0));
+}
+
+#[tokio::test]
+async fn a_wait_that_is_given_up_leaves_the_command_running() {
+    let mut child = sh("read word; exit $word").spawn(agent()).await.unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    assert!(child.wait().now_or_never().is_none());
+    stdin
+        .write_all(
+            b"7
+",
+        )
+        .await
+        .unwrap();
+    assert_eq!(child.wait().await.unwrap(), ExitStatus::Code(7));
+    assert_eq!(child.wait().await.unwrap(), ExitStatus::Code(7));
+}
+
+#[tokio::test]
+async fn output_takes_input_and_keeps_what_came_before_a_loss() {
+    assert_eq!(
+        sh("rev")
+            .input(
+                "abc
+"
+            )
+            .output(agent())
+            .await
+            .unwrap()
+            .stdout,
+        b"cba
+"
+    );
+
+    let frames = "{\"type\":\"started\",\"pid\":1}
+{\"type\":\"stdout\",\"data\":\"c2Fu\"}
+";
+    let cut = Stream::new(tokio::io::join(frames.as_bytes(), tokio::io::sink()));
+    let error = sh("true").output(cut).await.unwrap_err();
+    assert_eq!(error.partial_output().unwrap().stdout, b"san");
+    assert!(error.link().is_some() && !error.never_started());
 }
 
 #[test]

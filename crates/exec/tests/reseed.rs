@@ -66,7 +66,12 @@ async fn reseed(machine: Machine, origin: Origin, entropy: Vec<u8>) -> Result<()
     send(
         machine,
         origin,
-        Reseed { entropy: entropy.into(), regen_machine_id: true, clock_us: None },
+        Reseed {
+            entropy: entropy.into(),
+            regen_machine_id: true,
+            clock_us: None,
+            ..Default::default()
+        },
     )
     .await
 }

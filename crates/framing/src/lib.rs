@@ -10,3 +10,8 @@ mod prefixed;
 
 pub use lines::{LineTooLong, Lines};
 pub use prefixed::{FrameTooLong, Prefixed};
+
+/// The type of a hidden field in a wire struct that may gain more. Unlike `#[non_exhaustive]`, it lets
+/// other crates build the struct, with `..Default::default()`. Match on such a struct with `..`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct NonExhaustive(());

@@ -3,6 +3,8 @@ use std::io;
 use sandwire_fs_proto::{ErrorKind, Failure, Reply, name};
 use sandwire_transport::{LinkError, Printable, os_reason};
 
+use crate::Report;
+
 /// Why a call has failed. The messages escape control characters from the far end; the fields do not.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
@@ -33,6 +35,8 @@ pub enum Error {
         path: String,
         /// Why.
         cause: Box<Error>,
+        /// What it had done by then.
+        report: Report,
     },
     /// A copy has gone through, but for some paths.
     #[error("{count} not copied, such as {}: {}", shown(&.first.path), Printable(&.first.message))]
@@ -41,6 +45,8 @@ pub enum Error {
         count: u64,
         /// The first of them.
         first: Failure,
+        /// What it has done.
+        report: Report,
     },
 }
 
@@ -52,6 +58,28 @@ impl Error {
     /// The kind, if the server has refused or failed.
     pub fn kind(&self) -> Option<ErrorKind> {
         if let Self::File { kind, .. } = self { Some(*kind) } else { None }
+    }
+
+    /// Whether the request certainly never reached the server.
+    pub fn never_started(&self) -> bool {
+        matches!(self, Self::Link(error) if error.never_started())
+    }
+
+    /// How the link has failed, if that is the cause.
+    pub fn link(&self) -> Option<&LinkError> {
+        match self {
+            Self::Link(error) => Some(error),
+            Self::Stopped { cause, .. } => cause.link(),
+            _ => None,
+        }
+    }
+
+    /// What a copy has done all the same.
+    pub fn report(&self) -> Option<Report> {
+        match self {
+            Self::Stopped { report, .. } | Self::Incomplete { report, .. } => Some(*report),
+            _ => None,
+        }
     }
 
     pub(crate) fn protocol(how: &str) -> Self {

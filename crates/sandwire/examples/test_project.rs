@@ -3,7 +3,7 @@
 
 use sandwire::Sandbox;
 use sandwire::exec::Command;
-use sandwire::fs::Copy;
+use sandwire::fs::CopyOptions;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -15,11 +15,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let scratch = sandbox.output(Command::new("mktemp").arg("-d")).await?;
     let work = format!("{}/project", String::from_utf8(scratch.stdout)?.trim_end());
 
-    files.put(project, &work, Copy::tree().gitignore().exclude(".git")).await?;
-    files.mkdir(format!("{work}/results"), true).await?;
+    files.put(project, &work, CopyOptions::tree().gitignore().exclude(".git")).await?;
+    files.mkdir_all(format!("{work}/results")).await?;
     let tested = sandbox.output(Command::new("sh").args(["-c", tests]).cwd(&work)).await?;
-    files.get(format!("{work}/results"), "results", &Copy::tree()).await?;
-    files.delete(work.trim_end_matches("/project"), true).await?;
+    files.get(format!("{work}/results"), "results", &CopyOptions::tree()).await?;
+    files.delete_all(work.trim_end_matches("/project")).await?;
 
     println!(
         "{}; the results are in ./results",

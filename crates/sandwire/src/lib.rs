@@ -1,13 +1,19 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-pub use sandwire_connect::{Address, AddressError, Connector, LinkError, LinkErrorKind};
+pub use bytes::Bytes;
+pub use sandwire_connect as connect;
+pub use sandwire_connect::{
+    Address, AddressError, Connector, Endpoint, Forwarding, LinkError, LinkErrorKind, PartialOutput,
+};
 pub use sandwire_exec as exec;
 pub use sandwire_fs as fs;
 pub use sandwire_session as session;
-pub use sandwire_transport::Stream;
+pub use sandwire_transport as transport;
+pub use sandwire_transport::{Reader, Stream, Writer};
 
-/// A place to work in. It is cheap to clone.
+/// A place to work in. It is cheap to clone. Where a connection costs a login, all the calls of a
+/// sandbox and its clones share one link, which is made again when it is lost.
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     connector: Connector,
@@ -35,6 +41,39 @@ pub enum Error {
     Files(#[from] fs::Error),
 }
 
+impl Error {
+    /// Whether the request certainly had no effect, in any attempt. Only then is it safe to repeat.
+    pub fn never_started(&self) -> bool {
+        match self {
+            Self::Address(_) => true,
+            Self::Connect(error) => error.never_started(),
+            Self::Exec(error) => error.never_started(),
+            Self::Session(error) => error.never_started(),
+            Self::Files(error) => error.never_started(),
+        }
+    }
+
+    /// How the link has failed, if that is the cause.
+    pub fn link(&self) -> Option<&LinkError> {
+        match self {
+            Self::Address(_) => None,
+            Self::Connect(error) => Some(error),
+            Self::Exec(error) => error.link(),
+            Self::Session(error) => error.link(),
+            Self::Files(error) => error.link(),
+        }
+    }
+
+    /// What had been collected of a command's output.
+    pub fn partial_output(&self) -> Option<&PartialOutput> {
+        match self {
+            Self::Exec(error) => error.partial_output(),
+            Self::Session(error) => error.partial_output(),
+            _ => None,
+        }
+    }
+}
+
 impl Sandbox {
     /// The sandbox at `address`, once its agent has answered.
     pub async fn connect(address: &str) -> Result<Self, Error> {
@@ -48,7 +87,7 @@ impl Sandbox {
         Self { sessions: session::Client::new(connector.clone()), connector }
     }
 
-    /// Runs a command with an empty stdin, and collects its output.
+    /// Runs a command, and collects its output.
     pub async fn output(&self, command: &exec::Command) -> Result<exec::Output, Error> {
         Ok(self.prepared(command).output(self.connector.agent().await?).await?)
     }
@@ -66,6 +105,20 @@ impl Sandbox {
     /// A new connection for files. Keep it for as many calls as you like.
     pub async fn files(&self) -> Result<fs::Client, Error> {
         Ok(fs::Client::connect(&self.connector).await?)
+    }
+
+    /// Listens at `here`, and joins each connection to `there` in the sandbox.
+    pub async fn forward(&self, here: &Endpoint, there: &Endpoint) -> Result<Forwarding, Error> {
+        Ok(Forwarding::inward(&self.connector, here, there).await?)
+    }
+
+    /// Listens at `there` in the sandbox, and joins each connection to `here`.
+    pub async fn reverse_forward(
+        &self,
+        there: &Endpoint,
+        here: &Endpoint,
+    ) -> Result<Forwarding, Error> {
+        Ok(Forwarding::reverse(&self.connector, there, here).await?)
     }
 
     /// The connector's user holds for a command that has none of its own.

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use sandwire_framing::base64;
+use sandwire_framing::{NonExhaustive, base64};
 use serde::{Deserialize, Serialize};
 
 use crate::is_default;
@@ -47,10 +47,13 @@ pub struct StartParams {
     /// Unless the key has a job already, it gets one that is stopped and never runs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub forestall: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The params of `sandwire.claim`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClaimParams {
     /// Some work, which has one session for each generation.
     pub name: String,
@@ -61,19 +64,25 @@ pub struct ClaimParams {
     /// The session for a new claim. Without it, none is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub propose: Option<String>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The result of `sandwire.claim`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     /// That generation's session, which need not have started.
     pub thread_id: String,
     /// Whether a higher generation has been claimed since.
     pub superseded: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A command, running or ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
     /// Its name within its session.
     pub id: String,
@@ -82,6 +91,9 @@ pub struct Job {
     /// How it ended, unless it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<End>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// How a job ended.
@@ -119,10 +131,11 @@ impl End {
 }
 
 /// What to read.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "of", rename_all = "snake_case")]
 pub enum Source {
     /// All of the session's log, by its offsets.
+    #[default]
     Log,
     /// The main terminal's part of the log, by the log's offsets. While somebody reads this, an
     /// idle shell shows a prompt.
@@ -141,7 +154,7 @@ pub enum Source {
 }
 
 /// The params of `sandwire.read`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReadParams {
     /// The session, live or not.
     pub thread_id: String,
@@ -152,6 +165,9 @@ pub struct ReadParams {
     /// How long to wait for news, at most a minute.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wait_ms: u64,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The result of `sandwire.read`.
@@ -173,10 +189,13 @@ pub struct Chunk {
     /// The job, if the source is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<Job>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The params of `sandwire.input`. The result is false for a repeat.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InputParams {
     /// The session.
     pub thread_id: String,
@@ -187,6 +206,9 @@ pub struct InputParams {
     /// What to type.
     #[serde(with = "base64")]
     pub data: Bytes,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A terminal's size in characters.
@@ -199,17 +221,20 @@ pub struct Size {
 }
 
 /// The params of `sandwire.view`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ViewParams {
     /// The session.
     pub thread_id: String,
     /// The new size, if it is to change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The result of `sandwire.view`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
     /// The screen's rows, as text.
     pub text: String,
@@ -218,14 +243,20 @@ pub struct View {
     pub redraw: Bytes,
     /// Where to read the terminal on.
     pub offset: u64,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The params of `sandwire.interrupt` and `sandwire.stop`. The result of a stop comes once the job's
 /// processes are gone.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StopParams {
     /// The session.
     pub thread_id: String,
     /// The job.
     pub id: String,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }

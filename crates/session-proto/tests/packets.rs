@@ -21,8 +21,11 @@ fn event() -> impl Strategy<Value = Event> {
     prop_oneof![
         any::<(u64, u64)>().prop_map(|(bytes, next_offset)| Event::Gone { bytes, next_offset }),
         (any::<usize>(), "(?s).*").prop_map(|(index, text)| Event::Notice { index, text }),
-        (any::<u64>(), state)
-            .prop_map(|(taken, state)| Event::Input(InputProgress { taken, state })),
+        (any::<u64>(), state).prop_map(|(taken, state)| Event::Input(InputProgress {
+            taken,
+            state,
+            ..Default::default()
+        })),
         Just(Event::InputEnd),
         Just(Event::Leave),
         Just(Event::Keepalive),
@@ -37,13 +40,15 @@ fn close() -> impl Strategy<Value = Close> {
         Just(End::NotStarted),
         Just(End::Lost),
     ];
-    let job = (any::<String>(), any::<u64>(), option::of(end))
-        .prop_map(|(id, started_at_unix_ms, end)| Job { id, started_at_unix_ms, end });
+    let job = (any::<String>(), any::<u64>(), option::of(end)).prop_map(
+        |(id, started_at_unix_ms, end)| Job { id, started_at_unix_ms, end, ..Default::default() },
+    );
     let error = any::<String>().prop_map(|why| Code::STALLED.because(why));
     (any::<u64>(), option::of(job), option::of(error)).prop_map(|(next_offset, job, error)| Close {
         next_offset,
         job,
         error,
+        ..Default::default()
     })
 }
 

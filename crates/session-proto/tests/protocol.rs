@@ -17,7 +17,7 @@ proptest! {
 
     #[test]
     fn a_chunk_is_written_as_any_response(id: u64, data: Vec<u8>, closed: bool, job in proptest::option::of(r#""data":"|.*"#)) {
-        let job = job.map(|id| stream::Job { id, started_at_unix_ms: 1, end: None });
+        let job = job.map(|id| stream::Job { id, started_at_unix_ms: 1, end: None, ..Default::default() });
         let chunk = stream::Chunk { data: data.into(), closed, job, ..stream::Chunk::default() };
         let (mut quick, mut general) = (BytesMut::new(), BytesMut::new());
         frame::write_chunk(id, &chunk, &mut quick).unwrap();

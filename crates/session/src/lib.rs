@@ -4,12 +4,12 @@
 mod client;
 mod line_ends;
 mod link;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "server", target_os = "linux"))]
 pub mod server;
 
 pub use client::{Client, Command, Error, Follower, Keyboard, Output, Piece, Stdin, connect_local};
 pub use line_ends::LineEnds;
-pub use sandwire_connect::state_dir;
+pub use sandwire_connect::{PartialOutput, state_dir};
 pub use sandwire_session_proto as proto;
 pub use sandwire_session_proto::follow::{Channel, Fault, FaultySession, Stdio, Survey};
 pub use sandwire_session_proto::stream::{End, Job, Size, Source, View};

@@ -64,11 +64,12 @@ impl Sshd {
         self.dir.join("bin/ssh")
     }
 
-    /// `program`, with that `ssh` first on its `PATH`.
+    /// `program`, with that `ssh` first on its `PATH`, and shared links of its own.
     pub fn client(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command
             .env("PATH", format!("{}/bin:/usr/bin:/bin", self.dir.display()))
+            .env("XDG_STATE_HOME", self.dir.join("client-state"))
             .current_dir(&self.dir);
         command
     }

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod descriptor;
+pub mod endpoint;
 mod foreground;
 mod halves;
 pub mod hvsock;
@@ -21,6 +22,7 @@ pub mod vsock;
 
 pub use buffer::Buffer;
 pub use descriptor::watch;
+pub use endpoint::Endpoint;
 pub use halves::{Reader, Writer};
 pub use link_error::{LinkError, LinkErrorKind};
 #[cfg(target_os = "linux")]

@@ -115,8 +115,19 @@ mod listen {
             Ok(Self { socket: UnixListener::from_std(socket.into())?, file: None })
         }
 
+        /// The next connection of this user's. Dropping the future loses none.
+        pub async fn next(&self) -> Stream {
+            loop {
+                match self.accept().await {
+                    Ok(Some(stream)) => return stream,
+                    Ok(None) => {}
+                    Err(_) => tokio::time::sleep(crate::endpoint::ACCEPT_PAUSE).await,
+                }
+            }
+        }
+
         /// The next connection, or `None` if it came from another user.
-        pub async fn accept(&self) -> io::Result<Option<Stream>> {
+        pub(crate) async fn accept(&self) -> io::Result<Option<Stream>> {
             let (socket, _) = self.socket.accept().await?;
             let uid = socket.peer_cred()?.uid();
             if uid != rustix::process::geteuid().as_raw() {

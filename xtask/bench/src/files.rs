@@ -73,6 +73,8 @@ impl Bench<'_> {
         succeed(
             self.sshd
                 .client(binary("sandwire-remote"))
+                // The peers log in each time too.
+                .env("SANDWIRE_LINK_IDLE", "0")
                 .args(words)
                 .args(["--connect", &format!("ssh:{host}")]),
         )

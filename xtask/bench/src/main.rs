@@ -5,6 +5,7 @@ mod exec;
 mod files;
 mod hooks;
 mod interactive;
+mod link;
 mod measure;
 mod scale;
 mod session;
@@ -18,6 +19,7 @@ use clap::{Parser, ValueEnum};
 enum Suite {
     Exec,
     Session,
+    Link,
     Files,
     Adapter,
     Hooks,
@@ -47,6 +49,7 @@ fn main() -> anyhow::Result<()> {
     println!("| Measure | Result | Floor or peer | Figure | Target |\n|---|---|---|---|---|");
     for suite in if suites.is_empty() { Suite::value_variants() } else { &suites } {
         match suite {
+            Suite::Link => link::run()?,
             Suite::Files => files::run()?,
             Suite::Adapter => adapter::run()?,
             Suite::Hooks => hooks::run()?,

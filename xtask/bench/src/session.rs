@@ -236,6 +236,8 @@ fn link() -> Result<()> {
     let guardian = |arguments: &[&str]| {
         let mut command = sshd.client(binary("sandwire-guardian"));
         command.args(arguments).env("SANDWIRE_CONNECT", "ssh:distant");
+        // The floor logs in each time too.
+        command.env("SANDWIRE_LINK_IDLE", "0");
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command
     };

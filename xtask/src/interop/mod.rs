@@ -1,10 +1,12 @@
 //! Our binaries against other people's programs, which run as black boxes.
 
+mod container;
 mod editors;
 mod hosts;
 mod namespace;
 mod node;
 mod ssh;
+mod ssh_link;
 mod temporal;
 mod winx;
 
@@ -18,6 +20,8 @@ use xshell::Shell;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Peer {
+    /// A container under crun
+    Container,
     /// vim and top, through attach
     Editors,
     /// OpenCode, OpenClaw and Claude Code, with a scripted model; large, so not in CI
@@ -36,7 +40,7 @@ pub(crate) enum Peer {
     Winx,
 }
 
-const IN_CI: &[Peer] = &[Peer::Editors, Peer::Namespace, Peer::Node, Peer::Ssh];
+const IN_CI: &[Peer] = &[Peer::Container, Peer::Editors, Peer::Namespace, Peer::Node, Peer::Ssh];
 
 pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
     crate::tools::debian_packages(sh, &["iproute2"])?;
@@ -44,6 +48,7 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
     for peer in if peers.is_empty() { IN_CI } else { peers } {
         let home = Home { dir: TempDir::new()?, binaries: binaries.clone() };
         match peer {
+            Peer::Container => container::run(sh, &home)?,
             Peer::Editors => editors::run(sh, &home)?,
             Peer::Hosts => hosts::run(sh, home)?,
             Peer::Namespace => namespace::run(&home)?,

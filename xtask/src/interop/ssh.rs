@@ -39,7 +39,7 @@ struct Host<'a> {
 pub(super) fn run(sh: &Shell, home: &Home) -> anyhow::Result<()> {
     crate::tools::debian_packages(
         sh,
-        &["openssh-server", "openssh-client", "git", "python3-venv"],
+        &["openssh-server", "openssh-client", "git", "python3-venv", "fish", "tcsh"],
     )?;
     let host = Host { sshd: Sshd::start(home.dir.path(), &home.binaries), home };
     crate::checks::run(
@@ -51,7 +51,8 @@ pub(super) fn run(sh: &Shell, home: &Home) -> anyhow::Result<()> {
             ("a project's loop, from a script", project_loop),
             ("install", install),
         ],
-    )
+    )?;
+    super::ssh_link::run(home)
 }
 
 impl Host<'_> {

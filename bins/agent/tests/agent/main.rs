@@ -9,6 +9,7 @@ mod command_line;
 mod disconnect;
 mod extensions;
 mod forward;
+mod link;
 mod output;
 mod support;
 mod terminal;

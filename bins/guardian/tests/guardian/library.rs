@@ -11,9 +11,13 @@ use crate::support::{AWAIT_GO, Home, numbers};
 
 const SUCCESS: End = End::Exited { code: 0 };
 
-fn client_at(home: &Home, socket: &str) -> Client {
+fn connector_at(home: &Home, socket: &str) -> Connector {
     let address = format!("unix:{}", home.path(socket).display());
-    Client::new(Connector::new(address.parse().unwrap()))
+    Connector::new(address.parse().unwrap())
+}
+
+fn client_at(home: &Home, socket: &str) -> Client {
+    Client::new(connector_at(home, socket))
 }
 
 fn client(home: &Home) -> Client {
@@ -63,7 +67,7 @@ async fn output_over_the_limit_is_an_error_that_names_the_job() {
     let client = client(&home);
     let error = client.output("s", Command::new("seq 9000").output_limit(100)).await.unwrap_err();
     assert!(!error.never_started());
-    let Error::Incomplete { id } = error else { panic!("{error}") };
+    let Error::Incomplete { id, .. } = error else { panic!("{error}") };
     assert_eq!(home.wait(&id).ok(), numbers(9000));
 }
 
@@ -197,7 +201,35 @@ async fn never_started_holds_only_when_nothing_ran() {
         sandwire_testkit::eventually("it runs", || ran.exists());
         std::fs::remove_file(link).unwrap();
     });
-    let cut_off = client_at(&home, "link.sock").reconnect(Duration::from_millis(200));
+    let connector = connector_at(&home, "link.sock").reconnect(Duration::from_millis(200));
+    let cut_off = Client::new(connector);
     let error = cut_off.output("s", &touch).await.unwrap_err();
     assert!(!error.never_started(), "{error}");
+}
+
+#[tokio::test]
+async fn a_follower_that_is_cancelled_at_every_turn_delivers_all() {
+    let home = Home::new();
+    let client = client(&home);
+    let (job, _) = client.spawn("s", Command::new("seq 50000").background()).await.unwrap();
+    let fresh = client_at(&home, home.socket().to_str().unwrap());
+    let mut follower = fresh.follow("s", Source::Job { id: Some(job.id) }, 0);
+    let mut stdout = Vec::new();
+    loop {
+        match tokio::time::timeout(Duration::ZERO, follower.next()).await {
+            Ok(Ok(Some(Piece::Output(_, data)))) => stdout.extend(data),
+            Ok(other) => break assert!(matches!(other, Ok(None)), "{other:?}"),
+            Err(_) => {}
+        }
+    }
+    assert!(stdout == numbers(50000).as_bytes());
+}
+
+#[tokio::test]
+async fn output_past_its_limit_is_kept_in_the_error() {
+    let home = Home::new();
+    let mut command = Command::new("echo $WORD; seq 500000");
+    command.env("WORD", "first").output_limit(1 << 20);
+    let error = client(&home).output("s", &command).await.unwrap_err();
+    assert!(error.partial_output().unwrap().stdout.starts_with(b"first\n1\n"), "{error}");
 }

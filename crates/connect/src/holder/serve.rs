@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use super::{Assignment, NO_LINK, READY};
 use crate::connector::is_no_agent;
-use crate::share::{accept, join};
+use crate::share::join;
 use crate::shared_link::log_in;
 use crate::{Address, Connector};
 
@@ -51,7 +51,7 @@ async fn hold(link: Link, socket: Bound, idle: Duration) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
-            client = accept(&socket) => { connections.spawn(serve_client(link.clone(), client)); }
+            client = socket.next() => { connections.spawn(serve_client(link.clone(), client)); }
             Some(_) = connections.join_next() => {}
             () = tokio::time::sleep(idle), if connections.is_empty() => break,
             _ = link.ended() => break,

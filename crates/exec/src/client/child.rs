@@ -28,7 +28,13 @@ pub struct Child {
     pub stderr: Option<Reader>,
     id: Option<u32>,
     control: Control,
-    session: AbortOnDropHandle<Result<ExitStatus, Error>>,
+    state: State,
+}
+
+enum State {
+    Running(AbortOnDropHandle<Result<ExitStatus, Error>>),
+    Ended(ExitStatus),
+    Failed,
 }
 
 /// Signals a running command and resizes its terminal. Both overtake stdin that is backed up.
@@ -59,8 +65,8 @@ impl Child {
         stdio: Stdio,
         conclude: impl FnOnce(&Result<ExitStatus, Error>) + Send + 'static,
     ) -> Result<Self, Error> {
-        let ((announce, started), (control, controls)) =
-            (oneshot::channel(), mpsc::unbounded_channel());
+        let (announce, started) = oneshot::channel();
+        let (control, controls) = mpsc::unbounded_channel();
         let session = AbortOnDropHandle::new(tokio::spawn(async move {
             let ended = session
                 .run(stdio, Some(controls), |id, terms| _ = announce.send((id, terms)))
@@ -68,13 +74,13 @@ impl Child {
             conclude(&ended);
             ended
         }));
-        let child = Self {
+        let mut child = Self {
             stdin: None,
             stdout: None,
             stderr: None,
             id: None,
             control: Control(None),
-            session,
+            state: State::Running(session),
         };
         match started.await {
             Ok((id, terms)) => {
@@ -115,12 +121,20 @@ impl Child {
         self.id
     }
 
-    /// Drops the streams that were not taken, and waits for the command's end.
-    pub async fn wait(self) -> Result<ExitStatus, Error> {
-        drop((self.stdin, self.stdout, self.stderr));
-        self.session
-            .await
-            .unwrap_or_else(|ended| Err(LinkError::from(io::Error::from(ended)).into()))
+    /// Drops the streams that were not taken, and waits for the command's end. Dropping the future
+    /// leaves the command running, and it can be awaited again.
+    pub async fn wait(&mut self) -> Result<ExitStatus, Error> {
+        self.stdin = None;
+        self.stdout = None;
+        self.stderr = None;
+        let ended = match &mut self.state {
+            State::Running(session) => session.await,
+            State::Ended(status) => return Ok(*status),
+            State::Failed => return Err(LinkError::closed().into()),
+        };
+        let ended = ended.unwrap_or_else(|task| Err(LinkError::from(io::Error::from(task)).into()));
+        self.state = ended.as_ref().map_or(State::Failed, |status| State::Ended(*status));
+        ended
     }
 }
 

@@ -8,13 +8,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use bytes::Bytes;
 use sandwire_exec_proto::extension::{Binary, Capability, Options, Size};
 use sandwire_exec_proto::{Exec, Frame};
 use sandwire_transport::{Reader, Stream, Writer};
 use tokio::io::AsyncWrite;
 
 use super::session::{Session, Stdio, wishes};
-use super::{Child, Error, ExitStatus};
+use super::{Child, Error, ExitStatus, PartialOutput};
 
 /// A command to run through an agent. No shell sees it.
 ///
@@ -28,12 +29,14 @@ pub struct Command {
     argv: Vec<OsString>,
     env: BTreeMap<OsString, OsString>,
     options: Options,
+    input: Option<Bytes>,
     plain: bool,
     output_limit: usize,
 }
 
 /// All that a command wrote, and how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Output {
     /// How it ended.
     pub status: ExitStatus,
@@ -54,6 +57,7 @@ impl Command {
             argv: vec![program.as_ref().into()],
             env: BTreeMap::new(),
             options: Options::default(),
+            input: None,
             plain: false,
             output_limit: 64 << 20,
         }
@@ -118,6 +122,12 @@ impl Command {
         self
     }
 
+    /// Gives it these bytes as its stdin in [`output`](Self::output), where that is otherwise empty.
+    pub fn input(&mut self, input: impl Into<Bytes>) -> &mut Self {
+        self.input = Some(input.into());
+        self
+    }
+
     /// Asks the agent for no extension. A command that needs one then fails.
     pub fn plain(&mut self) -> &mut Self {
         self.plain = true;
@@ -130,19 +140,22 @@ impl Command {
         self
     }
 
-    /// Runs the command with an empty stdin, and collects its output.
+    /// Runs the command, and collects its output. An error keeps [what came](Error::partial_output).
     pub async fn output(&self, stream: Stream) -> Result<Output, Error> {
         let limit = self.output_limit;
         let [stdout, stderr] = [(); 2].map(|()| Collector { bytes: Arc::default(), limit });
         let stdio = Stdio {
-            stdin: None,
+            stdin: self.input.clone().map(|input| Reader::new(io::Cursor::new(input))),
             stdout: Writer::new(stdout.clone()),
             stderr: Writer::new(stderr.clone()),
         };
-        match self.open(stream)?.run(stdio, None, |_, _| {}).await {
-            Ok(status) => Ok(Output { status, stdout: stdout.take(), stderr: stderr.take() }),
-            Err(Error::Local { channel, .. }) => Err(Error::OutputLimit { channel, limit }),
-            Err(error) => Err(error),
+        let ended = self.open(stream)?.run(stdio, None, |_, _| {}).await;
+        let output = PartialOutput::new(stdout.take(), stderr.take());
+        match ended {
+            Ok(status) => Ok(Output { status, stdout: output.stdout, stderr: output.stderr }),
+            Err(Error::Local { channel, .. }) => Err(Error::OutputLimit { channel, limit, output }),
+            Err(error) if output == PartialOutput::default() => Err(error),
+            Err(cause) => Err(Error::Partial { cause: cause.into(), output }),
         }
     }
 
@@ -231,7 +244,9 @@ impl Collector {
 impl AsyncWrite for Collector {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context, more: &[u8]) -> Poll<io::Result<usize>> {
         let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
-        if more.len() > self.limit - bytes.len() {
+        let room = self.limit - bytes.len();
+        if more.len() > room {
+            bytes.extend_from_slice(&more[..room]);
             return Poll::Ready(Err(io::ErrorKind::QuotaExceeded.into()));
         }
         bytes.extend_from_slice(more);

@@ -1,7 +1,7 @@
 use std::io;
 
 use sandwire_exec_proto::{Channel, DecodeError, Failure, MAX_LINE_BYTES, StartFailure};
-use sandwire_transport::{LinkError, Printable, os_reason};
+use sandwire_transport::{Endpoint, LinkError, Printable, os_reason};
 
 /// Why there is no exit status. [`never_started`](Self::never_started) says whether trying again
 /// is safe. The messages escape control characters from the far end; the fields do not.
@@ -54,18 +54,91 @@ pub enum Error {
         channel: Channel,
         /// The limit.
         limit: usize,
+        /// What it had written by then.
+        output: PartialOutput,
     },
+    /// [`Command::output`](crate::Command::output) has failed after the command wrote something.
+    #[error("{cause}")]
+    Partial {
+        /// What went wrong.
+        cause: Box<Error>,
+        /// What it had written by then.
+        output: PartialOutput,
+    },
+    /// A forward cannot listen on this machine.
+    #[error("cannot listen on {endpoint}: {}", os_reason(.cause))]
+    Listen {
+        /// Where.
+        endpoint: Endpoint,
+        /// Why.
+        cause: io::Error,
+    },
+    /// A reverse forward cannot connect on this machine.
+    #[error("cannot connect to {endpoint} on this machine: {}", os_reason(.cause))]
+    Connect {
+        /// Where.
+        endpoint: Endpoint,
+        /// Why.
+        cause: io::Error,
+    },
+}
+
+/// What a command had written before an error.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartialOutput {
+    /// To its stdout.
+    pub stdout: Vec<u8>,
+    /// To its stderr.
+    pub stderr: Vec<u8>,
+}
+
+impl PartialOutput {
+    /// The output with these two streams.
+    pub fn new(stdout: Vec<u8>, stderr: Vec<u8>) -> Self {
+        Self { stdout, stderr }
+    }
+}
+
+/// Only the sizes, or an `unwrap` would print megabytes.
+impl std::fmt::Debug for PartialOutput {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let mut sizes = formatter.debug_struct("PartialOutput");
+        sizes.field("stdout_bytes", &self.stdout.len());
+        sizes.field("stderr_bytes", &self.stderr.len());
+        sizes.finish()
+    }
 }
 
 impl Error {
     /// Whether the command certainly did not run. Otherwise it may have, in part or whole.
     pub fn never_started(&self) -> bool {
         match self {
-            Self::TooLarge | Self::Unsupported(_) | Self::Start { .. } | Self::Refused { .. } => {
-                true
-            }
+            Self::TooLarge
+            | Self::Unsupported(_)
+            | Self::Start { .. }
+            | Self::Refused { .. }
+            | Self::Listen { .. }
+            | Self::Connect { .. } => true,
             Self::Link(error) => error.never_started(),
             _ => false,
+        }
+    }
+
+    /// How the link has failed, if that is the cause.
+    pub fn link(&self) -> Option<&LinkError> {
+        match self {
+            Self::Link(error) => Some(error),
+            Self::Partial { cause, .. } => cause.link(),
+            _ => None,
+        }
+    }
+
+    /// What [`Command::output`](crate::Command::output) had collected.
+    pub fn partial_output(&self) -> Option<&PartialOutput> {
+        match self {
+            Self::OutputLimit { output, .. } | Self::Partial { output, .. } => Some(output),
+            _ => None,
         }
     }
 

@@ -3,16 +3,18 @@
 mod child;
 mod command;
 mod error;
+mod forward;
 mod session;
 mod status;
 
-use sandwire_exec_proto::extension::{Capability, Forward, Hello, VERSION};
+use sandwire_exec_proto::extension::{Capability, Hello, VERSION};
 use sandwire_exec_proto::{Frame, Reseed};
-use sandwire_transport::{LinkError, Reader, Stream, Writer};
+use sandwire_transport::{LinkError, Stream};
 
 pub use self::child::{Child, Control};
 pub use self::command::{Command, Output};
-pub use self::error::Error;
+pub use self::error::{Error, PartialOutput};
+pub use self::forward::{Accepted, Listening, forward};
 use self::session::{Session, Stdio};
 pub use self::status::ExitStatus;
 
@@ -39,20 +41,4 @@ pub async fn reseed(stream: Stream, request: Reseed) -> Result<(), Error> {
         status if status.success() => Ok(()),
         status => Err(Error::Agent { message: format!("reseed ended with {status}") }),
     }
-}
-
-/// Joins `input` and `output` to the TCP `port` on the loopback of the agent on `stream`, until both
-/// directions have ended. The end of either is passed on while the other goes on.
-pub async fn forward(
-    stream: Stream,
-    port: u16,
-    input: Reader,
-    output: Writer,
-) -> Result<(), Error> {
-    let request = Frame::Forward(Box::new(Forward { port, options: session::wishes(&stream) }));
-    let session = Session::open(stream, vec![Capability::Forward], &request)?;
-    session
-        .run(Stdio { stdin: Some(input), stdout: output, ..Stdio::discarding() }, None, |_, _| {})
-        .await
-        .map(drop)
 }

@@ -77,7 +77,9 @@ impl Session {
         }
         let options = match request {
             Frame::Exec(exec) => Some(&*exec.options),
-            Frame::Forward(forward) => Some(&forward.options),
+            Frame::Forward(place) | Frame::Listen(place) | Frame::Accept(place) => {
+                Some(&place.options)
+            }
             _ => None,
         };
         let wishes = options
@@ -89,9 +91,25 @@ impl Session {
         }
     }
 
-    /// For a plain client, which waits for ever as upstream's does.
+    /// Lifts the limit on silence until the request has started.
     pub(super) fn wait_without_limit(&mut self) {
         self.incoming.silence = None;
+    }
+
+    /// Sends a `listen` or an `accept`, and returns the port of its `ready`.
+    pub(super) async fn ready(&mut self) -> Result<u16, Error> {
+        // After a failure to write, it is reading that tells why.
+        _ = self.outgoing.flush().await;
+        for _ in 0..2 {
+            match self.incoming.frame().await.map_err(|error| Error::undecodable(error, true))? {
+                Some(Frame::Hello(hello)) => check_needs(&self.needs, &hello)?,
+                Some(Frame::Ready { port }) => return Ok(port),
+                Some(Frame::Error { message, .. }) => return Err(Error::Refused { message }),
+                Some(_) => break,
+                None => return Err(LinkError::closed().into()),
+            }
+        }
+        Err(LinkError::protocol("a frame in place of `ready`").into())
     }
 
     /// Runs to the terminal frame, and sends the frames of `controls` as they come. `started` is
@@ -115,6 +133,13 @@ impl Session {
             Err(error) = send(&mut self.outgoing, stdin, controls, learnt) => Err(error),
             ended = receiver.run(stdout, stderr, started) => ended,
         }
+    }
+}
+
+fn check_needs(needs: &[Capability], hello: &Hello) -> Result<(), Error> {
+    match needs.iter().find(|&&need| hello.version != VERSION || !hello.capabilities.has(need)) {
+        Some(&need) => Err(Error::Unsupported(need)),
+        None => Ok(()),
     }
 }
 
@@ -183,7 +208,10 @@ impl Receiver<'_> {
         mut stderr: Writer,
         started: impl FnOnce(Option<u32>, Terms),
     ) -> Result<ExitStatus, Error> {
-        let (mut started, mut parcel) = (Some(started), Parcel::default());
+        let mut started = Some(started);
+        let mut parcel = Parcel::default();
+        let is_forward =
+            matches!(self.needs.first(), Some(Capability::Forward | Capability::Listen));
         loop {
             let first = started.is_some();
             let item = self
@@ -220,24 +248,14 @@ impl Receiver<'_> {
                     parcel.drain(&mut stderr).await.map_err(local(Channel::Stderr))?
                 }
                 Item::Data(Channel::Stdin, _) => parcel.clear(),
-                Item::Frame(Frame::StdoutClose) if self.needs.contains(&Capability::Forward) => {
-                    _ = stdout.shutdown().await
-                }
+                Item::Frame(Frame::StdoutClose) if is_forward => _ = stdout.shutdown().await,
                 Item::Frame(Frame::Credit(taken)) => {
                     self.learn.send_modify(|learnt| learnt.taken = taken)
                 }
                 Item::Frame(Frame::Exit { code, ending }) => {
                     return Ok(ExitStatus::from_wire(code, ending));
                 }
-                Item::Frame(Frame::Hello(hello)) if first => {
-                    let lacks = |need: &&Capability| {
-                        hello.version != VERSION || !hello.capabilities.has(**need)
-                    };
-                    self.needs
-                        .iter()
-                        .find(lacks)
-                        .map_or(Ok(()), |&need| Err(Error::Unsupported(need)))?;
-                }
+                Item::Frame(Frame::Hello(hello)) if first => check_needs(self.needs, &hello)?,
                 Item::Frame(Frame::Error { message, start_failure }) => {
                     return Err(match (self.needs.first(), start_failure) {
                         (Some(&need), _) if first && refuses_hello(&message) => {

@@ -5,7 +5,7 @@
 
 mod client;
 mod negotiation;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "server", target_os = "linux"))]
 pub(crate) mod server;
 mod stream;
 

@@ -52,7 +52,10 @@ pub(super) async fn negotiate(
 fn request(patience: Patience) -> BytesMut {
     let capabilities = [Capability::Link].into_iter().collect();
     let hello = Hello { version: VERSION, capabilities, ..Hello::default() };
-    let link = extension::Link { silence_ms: patience.silence.map(crate::wire::millis) };
+    let link = extension::Link {
+        silence_ms: patience.silence.map(crate::wire::millis),
+        ..Default::default()
+    };
     let mut request = BytesMut::new();
     for frame in [Frame::Hello(hello), Frame::Link(link)] {
         Encoder::new().encode(&frame, &mut request).expect("these frames are short");

@@ -36,7 +36,11 @@ pub(super) async fn run(exec: Exec, client: &mut Client) -> (Verdict, Pipes) {
         pipes.forward(&mut speaker, &child).await.ok()?;
         let timed_out = speaker.during(ended.clone()).await.ok()?;
         Some(child.wait().await.map_err(Refusal::Wait).map(|status| {
-            let ending = Ending { signal: status.signal().map(|number| number as u8), timed_out };
+            let ending = Ending {
+                signal: status.signal().map(|number| number as u8),
+                timed_out,
+                ..Default::default()
+            };
             Frame::Exit {
                 code: status.code().map_or(-1, i64::from),
                 ending: if terms.status { ending } else { Ending::default() },

@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use zeroize::Zeroize;
 
+use self::forward::Listeners;
 use self::output::Pipes;
 use self::refusal::Refusal;
 use crate::wire::{self, Incoming, Outgoing, Terms};
@@ -34,11 +35,16 @@ use crate::wire::{self, Incoming, Outgoing, Terms};
 pub struct Server {
     machine: Option<Arc<Machine>>,
     first_frame_timeout: Duration,
+    listeners: Listeners,
 }
 
 impl Default for Server {
     fn default() -> Self {
-        Self { machine: None, first_frame_timeout: Duration::from_secs(10) }
+        Self {
+            machine: None,
+            first_frame_timeout: Duration::from_secs(10),
+            listeners: Listeners::default(),
+        }
     }
 }
 
@@ -137,10 +143,18 @@ impl Server {
                 verdict
             }
             Some(Ok(Ok(Some(Frame::Forward(request))))) => {
-                Box::pin(forward::run(*request, &mut client)).await
+                Box::pin(forward::connect(*request, &mut client)).await
+            }
+            Some(Ok(Ok(Some(Frame::Listen(request))))) => {
+                Box::pin(forward::listen(*request, &self.listeners, &mut client)).await
+            }
+            Some(Ok(Ok(Some(Frame::Accept(request))))) => {
+                Box::pin(forward::accept(*request, &self.listeners, &mut client)).await
             }
             Some(Ok(Ok(Some(Frame::Link(request))))) => {
-                self.clone().serve_link(request, client, settle).await;
+                // No other client can take the connections of a link's listeners.
+                let server = Self { listeners: Listeners::default(), ..self.clone() };
+                server.serve_link(request, client, settle).await;
                 return left;
             }
             Some(Ok(Ok(Some(Frame::Reseed(reseed))))) => Some(self.reseed(reseed, origin)),
@@ -221,6 +235,7 @@ impl Client {
                 version: VERSION,
                 capabilities: ours,
                 build: env!("CARGO_PKG_VERSION").into(),
+                ..Default::default()
             }))
             .await;
         if version != VERSION

@@ -7,7 +7,7 @@ use std::time::Duration;
 use sandwire_exec_proto::{DecodeError, Failure, Frame, StartFailure};
 use sandwire_machine::ReseedError;
 use sandwire_process::SpawnError;
-use sandwire_transport::os_reason;
+use sandwire_transport::{Endpoint, os_reason};
 
 use crate::wire::Terms;
 
@@ -26,8 +26,12 @@ pub(super) enum Refusal {
     FirstFrame(String),
     #[error("hello: this agent lacks that version or one of those capabilities")]
     Hello,
-    #[error("forward: connect to port {0} in the sandbox: {reason}", reason = os_reason(.1))]
-    Connect(u16, io::Error),
+    #[error("forward: connect to {:.4096} in the sandbox: {}", .0.to_string(), os_reason(.1))]
+    Connect(Endpoint, io::Error),
+    #[error("forward: listen on {:.4096} in the sandbox: {}", .0.to_string(), os_reason(.1))]
+    Listen(Endpoint, io::Error),
+    #[error("forward: this link has no listener on {:.4096}", .0.to_string())]
+    NoListener(Endpoint),
     #[error("forward: {}", os_reason(.0))]
     Reset(io::Error),
     #[error("exec: argv is empty")]

@@ -19,9 +19,9 @@ use crate::Error;
 const FAR_END: FarEnd = FarEnd {
     program: "sandwire-remote",
     arguments: &["serve", "--stdio"],
-    #[cfg(target_os = "linux")]
+    #[cfg(all(feature = "server", target_os = "linux"))]
     local: Local::InProcess(|stream| _ = tokio::spawn(crate::Server::new().serve(stream))),
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(all(feature = "server", target_os = "linux")))]
     local: Local::Spawn,
 };
 
@@ -208,9 +208,14 @@ impl Client {
         self.tell(path, |path| Request::Append { path, data: data.into() }).await
     }
 
-    /// Makes a directory. With `parents`, it makes all that are missing, and one that exists is fine.
-    pub async fn mkdir(&self, path: impl AsRef<Path>, parents: bool) -> Result<(), Error> {
-        self.tell(path, |path| Request::Mkdir { path, parents }).await
+    /// Makes a directory in one that exists.
+    pub async fn mkdir(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.tell(path, |path| Request::Mkdir { path, parents: false }).await
+    }
+
+    /// Makes a directory and all that are missing above it. One that exists is fine.
+    pub async fn mkdir_all(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.tell(path, |path| Request::Mkdir { path, parents: true }).await
     }
 
     /// Moves something to a name that is free.
@@ -223,9 +228,14 @@ impl Client {
         self.tell(from, |from| Request::Replace { from, to: wire_path(to) }).await
     }
 
-    /// Removes a file, a link or an empty directory; or, if `recursive`, a whole tree.
-    pub async fn delete(&self, path: impl AsRef<Path>, recursive: bool) -> Result<(), Error> {
-        self.tell(path, |path| Request::Delete { path, recursive }).await
+    /// Removes a file, a link or an empty directory.
+    pub async fn delete(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.tell(path, |path| Request::Delete { path, recursive: false }).await
+    }
+
+    /// Removes a file, a link or a whole tree.
+    pub async fn delete_all(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.tell(path, |path| Request::Delete { path, recursive: true }).await
     }
 
     /// The absolute path, with all links resolved.

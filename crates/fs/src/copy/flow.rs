@@ -12,7 +12,7 @@ use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use super::ends::End;
 use super::plan::Step;
 use super::tally::{Side, Tally};
-use super::{Change, Copy, Event};
+use super::{Change, CopyOptions, Event};
 use crate::Error;
 use crate::client::Answer;
 
@@ -54,7 +54,7 @@ struct Sent<'a> {
 struct Flow<'a> {
     source: &'a End,
     sink: &'a End,
-    options: &'a Copy,
+    options: &'a CopyOptions,
     tally: &'a Tally<'a>,
     window: Semaphore,
     pack: AtomicBool,
@@ -65,7 +65,7 @@ type Ordered<'a> = (Arc<Work>, Order, SemaphorePermit<'a>);
 pub(super) async fn run(
     source: &End,
     sink: &End,
-    options: &Copy,
+    options: &CopyOptions,
     tally: &Tally<'_>,
     steps: mpsc::Receiver<Step>,
 ) -> Result<(), Error> {

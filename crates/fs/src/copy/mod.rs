@@ -16,7 +16,7 @@ use std::path::Path;
 use sandwire_fs_proto::{ErrorKind, NodeKind};
 
 use self::ends::End;
-pub use self::options::Copy;
+pub use self::options::CopyOptions;
 use self::scan::Scan;
 use self::tally::Tally;
 pub use self::tally::{Change, Event, Report};
@@ -34,7 +34,7 @@ impl Client {
         &self,
         from: impl AsRef<Path>,
         to: impl AsRef<Path>,
-        options: &Copy,
+        options: &CopyOptions,
     ) -> Result<Report, Error> {
         let local = End::local(wire_path(from));
         copy(local, End::remote(self, wire_path(to)), options, true).await
@@ -48,7 +48,7 @@ impl Client {
         &self,
         from: impl AsRef<Path>,
         to: impl AsRef<Path>,
-        options: &Copy,
+        options: &CopyOptions,
     ) -> Result<Report, Error> {
         let local = End::local(wire_path(to));
         copy(local, End::remote(self, wire_path(from)), options, false).await
@@ -58,7 +58,7 @@ impl Client {
 async fn copy(
     local: (End, ends::Worker),
     remote: impl Future<Output = Result<End, Error>>,
-    options: &Copy,
+    options: &CopyOptions,
     upward: bool,
 ) -> Result<Report, Error> {
     let (local, worker) = local;
@@ -82,7 +82,7 @@ async fn copy(
 }
 
 /// Settles what the destination is, and begins both scans.
-async fn open(source: &End, sink: &mut End, options: &Copy) -> Result<(Scan, Scan), Error> {
+async fn open(source: &End, sink: &mut End, options: &CopyOptions) -> Result<(Scan, Scan), Error> {
     let name = source
         .path
         .trim_end_matches('/')

@@ -8,7 +8,7 @@ type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// How to copy.
 #[derive(Clone)]
-pub struct Copy {
+pub struct CopyOptions {
     pub(super) recursive: bool,
     pub(super) exclude: Vec<String>,
     pub(super) gitignore: bool,
@@ -22,7 +22,7 @@ pub struct Copy {
     pub(super) stop: CancellationToken,
 }
 
-impl Copy {
+impl CopyOptions {
     /// Copies one file.
     pub fn file() -> Self {
         Self {
@@ -106,8 +106,11 @@ impl Copy {
     }
 }
 
-impl std::fmt::Debug for Copy {
+impl std::fmt::Debug for CopyOptions {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("Copy").field("recursive", &self.recursive).finish_non_exhaustive()
+        formatter
+            .debug_struct("CopyOptions")
+            .field("recursive", &self.recursive)
+            .finish_non_exhaustive()
     }
 }

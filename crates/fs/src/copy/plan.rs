@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::ends::End;
 use super::scan::{Scan, is_inside, order};
 use super::tally::{Side, Tally};
-use super::{Change, Copy, Event};
+use super::{Change, CopyOptions, Event};
 use crate::Error;
 use crate::client::Answer;
 use crate::tree::{Filter, RESUMABLE_BYTES};
@@ -37,7 +37,7 @@ pub(super) enum Step {
 pub(super) struct Planner<'a> {
     source: &'a End,
     sink: &'a End,
-    options: &'a Copy,
+    options: &'a CopyOptions,
     tally: &'a Tally<'a>,
     steps: mpsc::Sender<Step>,
     trusts_source: bool,
@@ -53,7 +53,7 @@ impl<'a> Planner<'a> {
     pub(super) fn new(
         source: &'a End,
         sink: &'a End,
-        options: &'a Copy,
+        options: &'a CopyOptions,
         tally: &'a Tally,
         steps: mpsc::Sender<Step>,
         trusts_source: bool,

@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 
 use sandwire_fs_proto::{Node, NodeKind, Reply, Request, name};
 
-use super::Copy;
+use super::CopyOptions;
 use super::ends::End;
 use crate::Error;
 use crate::client::{Answer, Pipeline};
@@ -49,8 +49,8 @@ impl Scan {
         }
     }
 
-    pub(super) async fn open(end: &End, options: &Copy) -> Result<Self, Error> {
-        let Copy { recursive, gitignore, exclude, .. } = options.clone();
+    pub(super) async fn open(end: &End, options: &CopyOptions) -> Result<Self, Error> {
+        let CopyOptions { recursive, gitignore, exclude, .. } = options.clone();
         let mut scan = Self::empty(end);
         scan.pages.push_back(end.send(Request::Open {
             path: end.path.clone(),

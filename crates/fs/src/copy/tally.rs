@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sandwire_fs_proto::Failure;
 
-use super::Copy;
+use super::CopyOptions;
 use crate::Error;
 
 /// What a copy has done.
@@ -57,7 +57,7 @@ pub(super) enum Side {
 }
 
 pub(super) struct Tally<'a> {
-    options: &'a Copy,
+    options: &'a CopyOptions,
     state: Mutex<State>,
 }
 
@@ -73,7 +73,7 @@ pub(super) struct State {
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn new(options: &'a Copy) -> Self {
+    pub(super) fn new(options: &'a CopyOptions) -> Self {
         Self { options, state: Mutex::default() }
     }
 
@@ -116,9 +116,12 @@ impl<'a> Tally<'a> {
             (Err(cause), _) if state.roots.is_some() => Err(Error::Stopped {
                 path: state.whole(Side::Source, &state.at),
                 cause: Box::new(cause),
+                report: state.report,
             }),
             (Err(cause), _) => Err(cause),
-            (Ok(()), Some((count, first))) => Err(Error::Incomplete { count, first }),
+            (Ok(()), Some((count, first))) => {
+                Err(Error::Incomplete { count, first, report: state.report })
+            }
             (Ok(()), None) => Ok(state.report),
         }
     }

@@ -20,7 +20,7 @@
 mod packet;
 
 use bytes::Bytes;
-use sandwire_framing::base64;
+use sandwire_framing::{NonExhaustive, base64};
 use serde::{Deserialize, Serialize};
 
 pub use self::packet::{Channel, Close, Event, InputProgress, InputState, Packet};
@@ -32,7 +32,7 @@ use crate::{SessionInfo, is_default};
 pub const INPUT_WINDOW_BYTES: u64 = 2 << 20;
 
 /// The params of `sandwire.follow`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FollowParams {
     /// The session, live or not.
     pub thread_id: String,
@@ -54,6 +54,9 @@ pub struct FollowParams {
     /// programs, and sets the size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub viewer: Option<Viewer>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// What a stream is about.
@@ -66,6 +69,12 @@ pub enum Subject {
     Read(Source),
 }
 
+impl Default for Subject {
+    fn default() -> Self {
+        Self::Read(Source::default())
+    }
+}
+
 /// A job to start.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
@@ -76,6 +85,9 @@ pub struct Launch {
     /// While other commands have the main shell, it waits for them instead of being refused.
     #[serde(default, skip_serializing_if = "is_default")]
     pub queue: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// What a job reads from and writes to.
@@ -92,7 +104,7 @@ pub enum Stdio {
 }
 
 /// How much output a stream carries.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Extent {
     /// None. With input, the stream lasts until [`Event::Leave`] or the job's end.
@@ -100,6 +112,7 @@ pub enum Extent {
     /// What there is now.
     Present,
     /// All, until the job or the session ends.
+    #[default]
     All,
 }
 
@@ -114,6 +127,9 @@ pub struct Input {
     /// Whether the job's input ends after them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub end: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A person's terminal.
@@ -122,6 +138,9 @@ pub struct Viewer {
     /// Its size. Without one, the size that was last given holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The result of `sandwire.follow`.
@@ -133,6 +152,9 @@ pub struct Following {
     /// Whether that job has pipes rather than a terminal.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pipes: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The params of `sandwire.environment`.
@@ -144,15 +166,21 @@ pub struct Environment {
     /// The mask for the modes of new files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub umask: Option<u32>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The result of `sandwire.survey`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Survey {
     /// What `session.list` gives.
     pub sessions: Vec<SessionInfo>,
     /// What it leaves out.
     pub faulty: Vec<FaultySession>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A session that `session.list` leaves out, though it still has processes.

@@ -1,4 +1,5 @@
 use bytes::{Buf, BufMut, Bytes, BytesMut};
+use sandwire_framing::NonExhaustive;
 use serde::{Deserialize, Serialize};
 
 use crate::frame::{self, FRAMING};
@@ -92,6 +93,9 @@ pub struct InputProgress {
     /// Whether more can follow.
     #[serde(default, skip_serializing_if = "is_default")]
     pub state: InputState,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// Whether a writer can send more input.
@@ -118,6 +122,9 @@ pub struct Close {
     /// Why the stream ends early.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<RpcError>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl Packet {

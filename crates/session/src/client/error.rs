@@ -1,3 +1,4 @@
+use sandwire_connect::PartialOutput;
 use sandwire_session_proto::outcome::ActionError;
 use sandwire_session_proto::stream::Job;
 use sandwire_session_proto::{Capability, Code, NegotiationError, RpcError, frame};
@@ -14,6 +15,9 @@ pub enum Error {
     /// The request does not fit a frame.
     #[error("cannot send the request: {0}")]
     Unsendable(frame::Error),
+    /// A directory's name is not UTF-8, which the protocol cannot carry.
+    #[error("nothing ran, because {} is not UTF-8", Printable(.0.display()))]
+    NotUtf8(std::path::PathBuf),
     /// The daemon cannot do this.
     #[error(
         "{0} (to upgrade, run `sandwire-remote install` with this address, then `sandwire-guardian shutdown`)"
@@ -46,12 +50,16 @@ pub enum Error {
         id: String,
         /// What went wrong.
         cause: Box<Error>,
+        /// What [`Client::output`](crate::Client::output) had collected by then.
+        output: PartialOutput,
     },
     /// [`Client::output`](crate::Client::output) cannot return all of the output.
     #[error("the output of job {} is too long to collect, or no longer kept whole", Printable(.id))]
     Incomplete {
         /// The job, which can still be followed.
         id: String,
+        /// The start of its output.
+        output: PartialOutput,
     },
 }
 
@@ -72,7 +80,7 @@ impl Error {
     pub fn never_started(&self) -> bool {
         match self {
             Self::Link(error) => error.never_started(),
-            Self::Unsendable(_) | Self::Unsupported(_) | Self::NoPipes => true,
+            Self::Unsendable(_) | Self::NotUtf8(_) | Self::Unsupported(_) | Self::NoPipes => true,
             // These two can come after part of some input was typed.
             Self::Action(error) => {
                 !matches!(error, ActionError::CommandExecution(_) | ActionError::Other(_))
@@ -84,7 +92,28 @@ impl Error {
 
     /// This error, as one that came after `job` had started.
     pub fn of_job(self, job: &Job) -> Self {
-        Self::JobStillRunning { id: job.id.clone(), cause: Box::new(self) }
+        Self::JobStillRunning {
+            id: job.id.clone(),
+            cause: Box::new(self),
+            output: PartialOutput::default(),
+        }
+    }
+
+    /// How the link has failed, if that is the cause.
+    pub fn link(&self) -> Option<&LinkError> {
+        match self {
+            Self::Link(error) => Some(error),
+            Self::JobStillRunning { cause, .. } => cause.link(),
+            _ => None,
+        }
+    }
+
+    /// What [`Client::output`](crate::Client::output) had collected.
+    pub fn partial_output(&self) -> Option<&PartialOutput> {
+        match self {
+            Self::JobStillRunning { output, .. } | Self::Incomplete { output, .. } => Some(output),
+            _ => None,
+        }
     }
 
     /// For a failure to read a frame.

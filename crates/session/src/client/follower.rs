@@ -80,6 +80,7 @@ impl Client {
             keepalive_ms: self.keepalive().as_millis() as u64,
             input: None,
             viewer: None,
+            ..Default::default()
         };
         Follower {
             client: self.clone(),

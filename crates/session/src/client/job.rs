@@ -1,8 +1,10 @@
 //! Starting commands.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
+use sandwire_connect::PartialOutput;
 use sandwire_session_proto::follow::{Channel, Extent, Input, Launch, Stdio, Subject, Viewer};
 use sandwire_session_proto::stream::{End, Job, Size, StartParams};
 use tokio::sync::watch;
@@ -18,6 +20,8 @@ const STARTER: &str = "starter";
 #[derive(Debug, Clone)]
 pub struct Command {
     launch: Launch,
+    cwd: Option<PathBuf>,
+    workspace: Option<PathBuf>,
     input: Bytes,
     after_input: Option<AfterInput>,
     viewer: Option<Viewer>,
@@ -50,6 +54,8 @@ impl Command {
         let job = StartParams { command: text.into(), ..StartParams::default() };
         Self {
             launch: Launch { job, ..Launch::default() },
+            cwd: None,
+            workspace: None,
             input: Bytes::new(),
             after_input: None,
             viewer: None,
@@ -86,7 +92,7 @@ impl Command {
     /// Gives it a terminal of `size`, whose output you show on a real one. That terminal then
     /// answers the command's queries.
     pub fn show_on_terminal(&mut self, size: Option<Size>) -> &mut Self {
-        self.viewer = Some(Viewer { size });
+        self.viewer = Some(Viewer { size, ..Default::default() });
         self.stdio(Stdio::Terminal)
     }
 
@@ -105,12 +111,17 @@ impl Command {
 
     /// Has the shell change to `directory` first, where it stays. `~` is the user's home, and a
     /// relative path begins at the [workspace](Self::workspace).
-    pub fn cwd(&mut self, directory: impl Into<String>) -> &mut Self {
-        self.launch.job.cwd = Some(directory.into());
+    pub fn cwd(&mut self, directory: impl AsRef<Path>) -> &mut Self {
+        self.cwd = Some(directory.as_ref().into());
         self
     }
 
-    /// Has the shell export variables first. It keeps them.
+    /// Has the shell export a variable first. It keeps that.
+    pub fn env(&mut self, name: impl Into<String>, value: impl Into<String>) -> &mut Self {
+        self.envs([(name, value)])
+    }
+
+    /// Has the shell export several variables.
     pub fn envs(
         &mut self,
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
@@ -128,8 +139,8 @@ impl Command {
     }
 
     /// Where the session begins if this command creates it. The default is the user's home.
-    pub fn workspace(&mut self, directory: impl Into<String>) -> &mut Self {
-        self.launch.job.workspace_root = Some(directory.into());
+    pub fn workspace(&mut self, directory: impl AsRef<Path>) -> &mut Self {
+        self.workspace = Some(directory.as_ref().into());
         self
     }
 
@@ -144,14 +155,17 @@ impl Client {
     /// Starts `command` in `session`, which is created if need be, and returns the job with a
     /// reader of its output. The job runs on if that is dropped, but gets no more of its input.
     pub async fn start(&self, session: &str, command: &Command) -> Result<(Job, Follower), Error> {
-        let mut follower = self.launch(session, command, Extent::All);
+        let mut follower = self.launch(session, command, Extent::All)?;
         let job = follower.open().await?;
         Ok((job, follower))
     }
 
     /// A follower that starts `command` when it is opened.
-    fn launch(&self, session: &str, command: &Command, extent: Extent) -> Follower {
+    fn launch(&self, session: &str, command: &Command, extent: Extent) -> Result<Follower, Error> {
+        let text = |path: &Path| path.to_str().map(String::from).ok_or(Error::NotUtf8(path.into()));
         let mut launch = command.launch.clone();
+        launch.job.cwd = command.cwd.as_deref().map(text).transpose()?;
+        launch.job.workspace_root = command.workspace.as_deref().map(text).transpose()?;
         launch.job.thread_id = session.into();
         if launch.job.key.is_empty() {
             launch.job.key = crate::random_name();
@@ -165,7 +179,7 @@ impl Client {
             follower.params.input = Some(Input { writer: STARTER.into(), ..Input::default() });
             follower.outbox = Some(watch::Sender::new(outbox));
         }
-        follower
+        Ok(follower)
     }
 
     /// Starts `command` as [`start`](Self::start) does, but reads none of its output, so that
@@ -176,7 +190,7 @@ impl Client {
         session: &str,
         command: &Command,
     ) -> Result<(Job, Vec<String>), Error> {
-        let mut follower = self.launch(session, command, Extent::Nothing);
+        let mut follower = self.launch(session, command, Extent::Nothing)?;
         if let Some(outbox) = &follower.outbox {
             outbox.send_modify(|outbox| outbox.is_leaving = !outbox.is_ending);
         }
@@ -197,17 +211,27 @@ impl Client {
             Output { end: End::Lost, stdout: Vec::new(), stderr: Vec::new(), notices: Vec::new() };
         let mut line_ends = LineEnds::default();
         let mut collected = 0;
-        while let Some(piece) = follower.next().await.map_err(|cause| cause.of_job(&job))? {
+        let partial = |output: Output| PartialOutput::new(output.stdout, output.stderr);
+        loop {
+            let piece = match follower.next().await {
+                Ok(Some(piece)) => piece,
+                Ok(None) => break,
+                Err(cause) => {
+                    let output = partial(output);
+                    return Err(Error::JobStillRunning { id: job.id, cause: cause.into(), output });
+                }
+            };
             collected += match &piece {
                 Piece::Output(_, data) => data.len(),
                 Piece::Notice(notice) => size_of::<String>() + notice.len(),
                 Piece::Gone(_) | Piece::Truncated => 0,
             };
+            let is_whole = !matches!(piece, Piece::Gone(_) | Piece::Truncated);
+            if !is_whole || collected > command.output_limit {
+                return Err(Error::Incomplete { id: job.id, output: partial(output) });
+            }
             match piece {
-                _ if collected > command.output_limit => {
-                    return Err(Error::Incomplete { id: job.id });
-                }
-                Piece::Gone(_) | Piece::Truncated => return Err(Error::Incomplete { id: job.id }),
+                Piece::Gone(_) | Piece::Truncated => {}
                 Piece::Output(Channel::Stdout, data) => output.stdout.extend_from_slice(&data),
                 Piece::Output(Channel::Stderr, data) => output.stderr.extend_from_slice(&data),
                 Piece::Output(Channel::Terminal, data) => {

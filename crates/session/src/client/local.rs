@@ -56,7 +56,8 @@ async fn send_environment(mut stream: Stream) -> io::Result<Stream> {
     for (name, value) in std::env::vars_os() {
         variables.extend([name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"].concat());
     }
-    let environment = Environment { variables: variables.into(), umask: umask() };
+    let environment =
+        Environment { variables: variables.into(), umask: umask(), ..Default::default() };
     let mut bytes = BytesMut::new();
     frame::write(&Request::new::<call::Environment>(0, &environment)?, &mut bytes)
         .map_err(io::Error::other)?;

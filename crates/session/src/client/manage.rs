@@ -27,9 +27,11 @@ impl Client {
     /// Every live session, and those whose guardians are stalled or have died.
     pub async fn survey(&self) -> Result<Survey, Error> {
         match self.call_with_retry::<call::Survey>(&NoParams {}, SLOW).await {
-            Err(error) if error.means_no_pipes() => {
-                Ok(Survey { sessions: self.list().await?, faulty: Vec::new() })
-            }
+            Err(error) if error.means_no_pipes() => Ok(Survey {
+                sessions: self.list().await?,
+                faulty: Vec::new(),
+                ..Default::default()
+            }),
             survey => survey,
         }
     }
@@ -59,7 +61,7 @@ impl Client {
     /// the terminal.
     pub async fn view(&self, session: &str, size: Option<Size>) -> Result<View, Error> {
         self.call_with_retry::<call::View>(
-            &ViewParams { thread_id: session.into(), size },
+            &ViewParams { thread_id: session.into(), size, ..Default::default() },
             Duration::ZERO,
         )
         .await
@@ -72,6 +74,7 @@ impl Client {
             writer: crate::random_name(),
             sequence: 0,
             data: Bytes::new(),
+            ..Default::default()
         };
         Keyboard { client: self.clone(), params }
     }
@@ -83,7 +86,7 @@ impl Client {
 
     /// Does to one job what Ctrl-C does, and does not wait for its end. Returns false if it has ended.
     pub async fn interrupt_job(&self, session: &str, job: &str) -> Result<bool, Error> {
-        let params = StopParams { thread_id: session.into(), id: job.into() };
+        let params = StopParams { thread_id: session.into(), id: job.into(), ..Default::default() };
         match self.call::<call::InterruptJob>(&params, SLOW).await {
             // An older daemon can only interrupt whatever has the main shell.
             Err(error) if error.means_no_pipes() => {
@@ -108,20 +111,22 @@ impl Client {
     /// Ends one job, by force if need be.
     pub async fn stop(&self, session: &str, job: &str) -> Result<Job, Error> {
         self.call_with_retry::<call::Stop>(
-            &StopParams { thread_id: session.into(), id: job.into() },
+            &StopParams { thread_id: session.into(), id: job.into(), ..Default::default() },
             SLOW,
         )
         .await
     }
 
     /// Ends a session and its processes, and keeps its log and records. Returns false if there was
-    /// none, or if it was busy and `only_if_idle` is set.
-    pub async fn kill(&self, session: &str, only_if_idle: bool) -> Result<bool, Error> {
-        self.call::<call::Kill>(
-            &SessionParams { only_if_idle, ..SessionParams::new(session) },
-            SLOW,
-        )
-        .await
+    /// none.
+    pub async fn kill(&self, session: &str) -> Result<bool, Error> {
+        self.call::<call::Kill>(&SessionParams::new(session), SLOW).await
+    }
+
+    /// As [`kill`](Self::kill), but it leaves a busy session alone and returns false.
+    pub async fn kill_if_idle(&self, session: &str) -> Result<bool, Error> {
+        let params = SessionParams { only_if_idle: true, ..SessionParams::new(session) };
+        self.call::<call::Kill>(&params, SLOW).await
     }
 
     /// Ends the sessions that have been idle for `idle`, or for the daemon's own limits.

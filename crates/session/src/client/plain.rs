@@ -126,7 +126,7 @@ fn as_chunk(result: ActionResult) -> Chunk {
         state.and_then(|state| state.exit_code).map_or(End::Lost, |code| End::Exited { code })
     });
     let id = state.and_then(|state| state.background_id.clone()).unwrap_or(FOREGROUND.into());
-    let job = Some(Job { id, started_at_unix_ms: 0, end });
+    let job = Some(Job { id, started_at_unix_ms: 0, end, ..Default::default() });
     Chunk {
         gone: result.output_truncated.into(),
         data: lines.collect::<String>().into(),

@@ -26,7 +26,13 @@ pub(super) async fn poll(transfer: &Transfer, refusal: Error) -> Result<Update, 
     let Transfer { client, params, .. } = transfer;
     let wait_ms = if params.extent == Extent::All { params.keepalive_ms.max(1) } else { 0 };
     let thread_id = params.thread_id.clone();
-    let read = ReadParams { thread_id, source: Source::Log, offset: params.offset, wait_ms };
+    let read = ReadParams {
+        thread_id,
+        source: Source::Log,
+        offset: params.offset,
+        wait_ms,
+        ..Default::default()
+    };
     let mut poller = Poller { client, params: read, plain: None };
     let mut first = None;
     match &params.subject {
@@ -34,7 +40,8 @@ pub(super) async fn poll(transfer: &Transfer, refusal: Error) -> Result<Update, 
         Subject::Start(launch) => {
             let job;
             (job, first) = poller.start(launch).await?;
-            let following = Following { job: Some(job.clone()), pipes: false };
+            let following =
+                Following { job: Some(job.clone()), pipes: false, ..Default::default() };
             transfer.tell(Update::Opened(following)).await;
             if launch.stdio == Stdio::PreferPipes {
                 transfer.tell(Update::Piece(Piece::Notice(NO_PIPES.into()), 0)).await;

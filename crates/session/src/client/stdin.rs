@@ -87,9 +87,23 @@ impl Client {
         Ok(follower.stdin().expect("it has an outbox"))
     }
 
-    /// Writes `text` to the job `job` or to the command that runs, and then ends the line if
-    /// `submit`. It also works with a daemon that has no pipes.
-    pub async fn send(
+    /// Writes `text` to the job `job`, or to the command that runs. It also works with a daemon that
+    /// has no pipes.
+    pub async fn send(&self, session: &str, job: Option<&str>, text: &str) -> Result<(), Error> {
+        self.send_text(session, job, text, false).await
+    }
+
+    /// As [`send`](Self::send), and then ends the line.
+    pub async fn send_line(
+        &self,
+        session: &str,
+        job: Option<&str>,
+        text: &str,
+    ) -> Result<(), Error> {
+        self.send_text(session, job, text, true).await
+    }
+
+    async fn send_text(
         &self,
         session: &str,
         job: Option<&str>,

@@ -42,6 +42,7 @@ pub(super) async fn chunk(mut reading: Reading, wait_ms: u64) -> Result<Chunk, R
         end_offset: reading.end().unwrap_or(reading.offset().saturating_add(1)),
         closed: reading.is_closed(),
         job: reading.record().map(|record| record.job.clone()),
+        ..Default::default()
     })
 }
 
@@ -65,9 +66,11 @@ impl Stream {
         input: Option<watch::Receiver<InputProgress>>,
         outgoing: &mut Outgoing,
     ) -> Result<Self, RpcError> {
-        let following = reading
-            .record()
-            .map(|record| Following { job: Some(record.job.clone()), pipes: record.pipes });
+        let following = reading.record().map(|record| Following {
+            job: Some(record.job.clone()),
+            pipes: record.pipes,
+            ..Default::default()
+        });
         let response = Response::new::<call::Follow>(id, Ok(&following.unwrap_or_default()));
         outgoing.queue(&response).map_err(|error| Code::INTERNAL.because(error))?;
         Ok(Self {
@@ -129,6 +132,7 @@ impl Stream {
             next_offset: self.reading.offset(),
             job: self.reading.record().map(|record| record.job.clone()),
             error: self.failure.take(),
+            ..Default::default()
         }));
     }
 

@@ -83,7 +83,8 @@ fn forwards() -> Result<()> {
                 let ((mut near, far), agent) = (Stream::pair()?, connector(place).agent().await?);
                 let (input, output, _) = far.split();
                 near.shutdown().await?;
-                exec::forward(agent, address.port(), input, output, exec::SILENCE).await?;
+                exec::forward(agent, &sandwire::Endpoint::Port(address.port()), input, output)
+                    .await?;
                 ensure!(near.read_to_end(&mut Vec::new()).await? == 5);
             }
             Ok(())

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use sandwire::fs::{Client, Copy};
+use sandwire::fs::{Client, CopyOptions};
 use sandwire::{Address, Connector};
 use sandwire_testkit::process::Signal;
 use sandwire_testkit::{Daemon, tree};
@@ -39,7 +39,7 @@ pub(super) fn run(home: &Path, tally: &mut Tally) -> Result<()> {
             std::fs::write(source.join(name.to_string()), bytes)?;
         }
         let transfer = async || {
-            let (client, options) = (Client::connect(&connector).await?, Copy::tree());
+            let (client, options) = (Client::connect(&connector).await?, CopyOptions::tree());
             if round % 2 == 0 {
                 client.put(&source, &copy, &options).await
             } else {

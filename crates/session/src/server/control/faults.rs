@@ -29,7 +29,7 @@ impl Daemon {
         let named = faults.into_iter().filter_map(|(socket, fault)| {
             Some(FaultySession { thread_id: self.store.session_of(socket).name()?, fault })
         });
-        Ok(Survey { faulty: named.collect(), sessions: census.sessions })
+        Ok(Survey { faulty: named.collect(), sessions: census.sessions, ..Default::default() })
     }
 
     /// Whether the dead guardian of `socket` has left processes.

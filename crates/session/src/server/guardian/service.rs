@@ -102,7 +102,8 @@ impl Guardian {
         Ok(match exchange.method {
             Method::Start => {
                 let job = request.params::<call::Start>()?;
-                let launch = Launch { job, stdio: Stdio::Terminal, queue: false };
+                let launch =
+                    Launch { job, stdio: Stdio::Terminal, queue: false, ..Default::default() };
                 reply::<call::Start>(request, &self.start(launch, None).await?.describe())
             }
             Method::Follow => self.follow(request.params::<call::Follow>()?, exchange).await?,

@@ -59,7 +59,7 @@ impl Store {
             params.propose,
         ) {
             (Some(line), _) if line.proof == proof => {
-                return Ok(Claim { thread_id: line.thread_id, superseded });
+                return Ok(Claim { thread_id: line.thread_id, superseded, ..Default::default() });
             }
             (Some(_), _) => {
                 return Err(Code::REFUSED.because("that generation is claimed with another token"));
@@ -77,7 +77,7 @@ impl Store {
             file.sync_data().and(directory.sync_all())
         };
         append().map_err(failed)?;
-        Ok(Claim { thread_id: line.thread_id, superseded })
+        Ok(Claim { thread_id: line.thread_id, superseded, ..Default::default() })
     }
 
     /// A claim goes just before its jobs' records, or a job could start a second time.

@@ -49,7 +49,12 @@ impl Record {
     pub(crate) fn new(id: String, owner: Owner, started: SystemTime) -> Self {
         let since_epoch = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         Self {
-            job: Job { id, started_at_unix_ms: since_epoch.as_millis() as u64, end: None },
+            job: Job {
+                id,
+                started_at_unix_ms: since_epoch.as_millis() as u64,
+                end: None,
+                ..Default::default()
+            },
             owner,
             request: String::new(),
             bytes: Some(0),

@@ -173,7 +173,12 @@ impl Streams {
         let draw = |screen: &vt100::Screen, offset| {
             let alternate = if screen.alternate_screen() { "\x1b[?1049h" } else { "" };
             let redraw = format!("{alternate}{}", screen.state_formatted());
-            View { text: rows(screen).join("\n"), redraw: redraw.into(), offset }
+            View {
+                text: rows(screen).join("\n"),
+                redraw: redraw.into(),
+                offset,
+                ..Default::default()
+            }
         };
         session.main.screen.look(draw).await
     }
