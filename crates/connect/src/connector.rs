@@ -60,7 +60,8 @@ impl Connector {
     }
 
     /// A connector on a transport of your own, which errors call `name`. For each login, `dial` gets
-    /// a server's command line, and gives a stream that acts as that command's stdio.
+    /// a server's command line, and gives a stream that acts as that command's stdio. If it gives an
+    /// agent, that starts the other servers.
     pub fn with_dialer<F>(
         name: impl Into<String>,
         dial: impl Fn(Vec<String>) -> F + Send + Sync + 'static,
@@ -157,6 +158,8 @@ impl Connector {
             _ if has_own_far_bin => None,
             _ => match self.through_link().await {
                 Err(error) if is_no_agent(&error) => None,
+                // A dialer cannot say that it lacks only the agent.
+                Err(_) if self.dialer.is_some() => None,
                 stream => stream?,
             },
         };

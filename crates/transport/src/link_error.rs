@@ -62,6 +62,11 @@ impl LinkError {
         Self::new(LinkErrorKind::WrongPeer, message)
     }
 
+    /// What has started at the far end is not the server that was asked for.
+    pub fn wrong_program(failed: &Failed) -> Self {
+        Self::new(LinkErrorKind::WrongPeer, failed)
+    }
+
     /// The server has broken its protocol.
     pub fn protocol(how: impl Display) -> Self {
         Self::new(LinkErrorKind::Protocol, how)

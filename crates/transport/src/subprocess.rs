@@ -38,6 +38,12 @@ impl Failed {
             || (self.stderr.contains("executable file") && self.stderr.contains("not found"))
     }
 
+    /// Whether one of sandwire's binaries has started there, and has complained.
+    pub fn is_from_our_binary(&self) -> bool {
+        let signs = ["Usage: sandwire-", "sandwire-remote: ", "sandwire-guardian: "];
+        !self.is_missing_program() && signs.iter().any(|sign| self.stderr.contains(sign))
+    }
+
     fn remedy(&self) -> &'static str {
         if self.is_missing_program() {
             " (to put sandwire there, run `sandwire-remote install` with this address)"

@@ -16,6 +16,7 @@ pub(super) fn run(home: &Home) -> anyhow::Result<()> {
             ("a changed configuration leads to the new machine", changed_configuration),
             ("settings for a person's login are left out", login_settings),
             ("fish and tcsh, with a banner", other_shells),
+            ("a key that may start only one server", forced_command),
             ("a ControlMaster outlives its users", control_master),
             ("prompts for a host key and a passphrase", prompts),
         ],
@@ -103,6 +104,18 @@ fn other_shells(home: &Home) {
         host.edit("user_key.pub", |key| format!("command=\"{}/login\" {key}", host.dir.display()));
         assert_eq!(host.sh("ssh:box", "echo 'a  $b!'").ok(), "a  $b!\n", "{shell}");
         host.client("sandwire-remote", "ssh:box").args(["stat", "login"]).run().ok();
+    }
+}
+
+fn forced_command(home: &Home) {
+    let servers = [
+        ("sandwire-remote", "serve --stdio --root .", &["stat", "user_key"][..]),
+        ("sandwire-guardian", "serve --listen stdio", &["shutdown", "--all"]),
+    ];
+    for (binary, serve, arguments) in servers {
+        let host = Host::start(home, binary);
+        host.edit("user_key.pub", |key| format!("command=\"{binary} {serve}\" {key}"));
+        host.client(binary, "ssh:box").args(arguments).run().ok();
     }
 }
 

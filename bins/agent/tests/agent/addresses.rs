@@ -56,11 +56,11 @@ fn ssh_gets_a_line_that_its_shell_splits_back() {
 }
 
 #[test]
-fn a_carrier_that_fails_is_quoted() {
+fn a_prefix_that_fails_is_quoted() {
     let run = |address| exec_at(address).args(["--far-bin", BIN, "true"]).run().fails(125);
     insta::assert_snapshot!(run("cmd:no-such-carrier"), @"sandwire-agent: cannot reach cmd:no-such-carrier: cannot run `no-such-carrier`: no such file or directory");
-    insta::assert_snapshot!(run(r#"cmd:sh -c 'printf "no \033[1mroute\n" >&2; exit 255'"#), @r"sandwire-agent: connection lost before the exit status, so the outcome is unknown: `sh` ended (exit status: 255): no \u{1b}[1mroute");
-    insta::assert_snapshot!(run(r#"cmd:sh -c 'echo Welcome; exec "$@"' sh"#), @r#"sandwire-agent: the far end sent "Welcome" instead of a frame: is it an agent, and do its shell's start-up files print nothing?"#);
+    insta::assert_snapshot!(run(r#"cmd:sh -c 'printf "no \033[1mroute\n" >&2; exit 255'"#), @r#"sandwire-agent: cannot reach cmd:sh -c "printf \"no \\033[1mroute\\n\" >&2; exit 255": `sh` ended (exit status: 255): no \u{1b}[1mroute"#);
+    insta::assert_snapshot!(run("cmd:sh -c 'echo Welcome'"), @r#"sandwire-agent: cannot reach cmd:sh -c 'echo Welcome': the far end sent "Welcome" instead of a frame: is it an agent, and do its shell's start-up files print nothing?"#);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_cut_connection_is_an_unknown_outcome_and_no_second_run() {
         assert_eq!((&ran.stdout[..], dials.load(SeqCst)), (&b"hi\n"[..], 1));
         assert!(
             ran.fails(125)
-                .contains("connection lost before the exit status, so the outcome is unknown")
+                .contains("connection lost, so the outcome is unknown")
         );
     }
 }

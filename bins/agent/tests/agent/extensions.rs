@@ -36,7 +36,7 @@ fn a_hello_is_answered_and_guards_the_request_behind_it() {
     let agent = Agent::start();
     insta::assert_snapshot!(binary().args(["info", "--connect", &agent.address()]).run().ok(), @"
     sandwire-agent 0.1.0, extension version 1
-    capabilities: cwd user timeout bytes tty forward clock signals status raw keepalive
+    capabilities: cwd user timeout bytes tty forward clock signals status raw keepalive link sockets listen
     ");
     for hello in
         [r#"{"version":2,"capabilities":[]}"#, r#"{"version":1,"capabilities":["teleport"]}"#]
@@ -247,6 +247,6 @@ fn a_frozen_end_is_lost_and_a_slow_one_is_not() {
     process::signal(agent.daemon.id(), Signal::STOP);
     let complaint = waiting.wait_with_output().unwrap().stderr;
     process::signal(agent.daemon.id(), Signal::CONT);
-    insta::assert_snapshot!(String::from_utf8(complaint).unwrap(), @"sandwire-agent: connection lost before the exit status, so the outcome is unknown: the link was silent for 2s");
+    insta::assert_snapshot!(String::from_utf8(complaint).unwrap(), @"sandwire-agent: connection lost, so the outcome is unknown: the link was silent for 2s");
     agent.assert_unharmed();
 }

@@ -77,7 +77,7 @@ fn every_address_reaches_the_same_session() {
     let fails = |address, far_bin| {
         home.cli(&["list", "--connect", address, "--far-bin", far_bin]).run().fails(125)
     };
-    insta::assert_snapshot!(fails("agent:unix:agent.sock", "no-such-guardian"), @r#"sandwire-guardian: connection lost, so the outcome is unknown: `no-such-guardian` ended (exit status: 127): exec: start no-such-guardian: exec: "no-such-guardian": executable file not found in $PATH (to put sandwire there, run `sandwire-remote install` with this address)"#);
+    insta::assert_snapshot!(fails("agent:unix:agent.sock", "no-such-guardian"), @r#"sandwire-guardian: `no-such-guardian` ended (exit status: 127): exec: start no-such-guardian: exec: "no-such-guardian": executable file not found in $PATH (to put sandwire there, run `sandwire-remote install` with this address)"#);
     insta::assert_snapshot!(fails(r#"cmd:sh -c 'echo Welcome; sleep 600' sh"#, BIN), @r#"sandwire-guardian: the far end sent "Welcome\n" instead of a frame: is it a guardian, and do its shell's start-up files print nothing?"#);
 }
 

@@ -77,11 +77,13 @@ fn explain(error: Option<io::Error>, printed: &[u8]) -> LinkError {
             let stderr = one_line(&printed[printed.len().saturating_sub(EXCERPT_BYTES)..]);
             Failed { stderr, ..failed }.into()
         }
+        // A forced command or a prefix has started another server, or has added that one's flags.
+        Some(Ok(failed)) if failed.is_from_our_binary() => LinkError::wrong_program(&failed),
         Some(Ok(failed)) => failed.into(),
         // Half an answer is a link that was cut.
         _ if !printed.is_empty() && !printed.starts_with(&FRAME_START[..1]) => {
             let excerpt = &printed[..printed.len().min(EXCERPT_BYTES / 5)];
-            LinkError::wrong_peer(&String::from_utf8_lossy(excerpt), "an agent")
+            LinkError::wrong_peer(&one_line(excerpt), "an agent")
         }
         Some(Err(error)) => error.into(),
         None => LinkError::closed(),
