@@ -104,6 +104,16 @@ async fn a_login_that_is_cut_off_is_tried_again_and_has_started_nothing() {
 }
 
 #[tokio::test]
+async fn a_far_end_that_prints_for_ever_is_refused() {
+    let sandbox = Sandbox::new(Connector::with_dialer("the box", async |_| {
+        Ok(Stream::new(tokio::io::join(tokio::io::repeat(b'y'), tokio::io::sink())))
+    }));
+    let error = echo(&sandbox, "x".into()).await.unwrap_err();
+    assert!(error.never_started(), "{error}");
+    assert_eq!(error.link().unwrap().kind(), LinkErrorKind::WrongPeer);
+}
+
+#[tokio::test]
 async fn a_commands_user_wins_over_the_connectors() {
     let sandbox = Sandbox::new(Logins::default().connector("").user("no-such-default"));
     let error = sandbox.output(&Command::new("true")).await.unwrap_err().to_string();

@@ -20,7 +20,7 @@ const CONFIG: &str = r#"{
     "mounts": [
         { "destination": "/proc", "type": "proc", "source": "proc" },
         { "destination": "/dev", "type": "tmpfs", "source": "tmpfs" },
-        { "destination": "/dev/pts", "type": "devpts", "source": "devpts", "options": ["newinstance"] },
+        { "destination": "/dev/pts", "type": "devpts", "source": "devpts", "options": ["newinstance", "ptmxmode=0666"] },
         { "destination": "/usr", "type": "bind", "source": "/usr", "options": ["rbind", "ro"] }
     ],
     "linux": { "namespaces": [{ "type": "pid" }, { "type": "mount" }, { "type": "network" }] }

@@ -13,6 +13,7 @@ pub(super) fn run(home: &Home) -> anyhow::Result<()> {
         home,
         &[
             ("60 calls at once take one login", one_login),
+            ("an idle holder ends", idle_holder),
             ("a changed configuration leads to the new machine", changed_configuration),
             ("settings for a person's login are left out", login_settings),
             ("fish and tcsh, with a banner", other_shells),
@@ -76,6 +77,15 @@ fn one_login(home: &Home) {
     assert_ne!(host.login("ssh:box"), logins[0]);
 }
 
+fn idle_holder(home: &Home) {
+    let host = Host::start(home, "idle");
+    let mut exec = host.client("sandwire-agent", "ssh:box");
+    let agent = exec.args(["exec", "--link-idle", "1s", "sh", "-c", "echo $PPID"]).run().ok();
+    sandwire_testkit::process::await_end(agent.trim().parse().unwrap());
+    let mut files = fs::read_dir(host.dir.join("client-state/sandwire/links")).unwrap();
+    assert!(files.all(|file| file.unwrap().path().extension().unwrap() == "lock"));
+}
+
 fn changed_configuration(home: &Home) {
     let old = Host::start(home, "old");
     let new = Host::start(home, "new");
@@ -109,7 +119,7 @@ fn other_shells(home: &Home) {
 
 fn forced_command(home: &Home) {
     let servers = [
-        ("sandwire-remote", "serve --stdio --root .", &["stat", "user_key"][..]),
+        ("sandwire-remote", "serve --stdio --root ~", &["stat", "user_key"][..]),
         ("sandwire-guardian", "serve --listen stdio", &["shutdown", "--all"]),
     ];
     for (binary, serve, arguments) in servers {
@@ -126,7 +136,7 @@ fn control_master(home: &Home) {
     let ssh = || Command::new(host.sshd.ssh());
     let unshared = || {
         let mut exec = host.client("sandwire-agent", "ssh:box");
-        exec.args(["exec", "--link-idle", "0", "sh", "-c", "ls | grep -cx socket; :"]).run().ok()
+        exec.args(["exec", "--link-idle", "0", "sh", "-c", "ls ~ | grep -cx socket; :"]).run().ok()
     };
     assert_eq!(unshared(), "0\n");
     let _master = Daemon::spawn(ssh().args(["-N", "box"]));

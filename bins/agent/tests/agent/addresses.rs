@@ -117,10 +117,7 @@ fn a_cut_connection_is_an_unknown_outcome_and_no_second_run() {
             write!(host, "OK 1\n{{\"type\":\"stdout\",\"data\":\"aGkK\"}}\n{tail}").unwrap();
         });
         assert_eq!((&ran.stdout[..], dials.load(SeqCst)), (&b"hi\n"[..], 1));
-        assert!(
-            ran.fails(125)
-                .contains("connection lost, so the outcome is unknown")
-        );
+        assert!(ran.fails(125).contains("connection lost, so the outcome is unknown"));
     }
 }
 
