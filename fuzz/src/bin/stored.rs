@@ -66,7 +66,9 @@ libfuzzer_sys::fuzz_target!(|input: ([&[u8]; 6], u8, u8, Option<u16>, u64)| {
         name: String::new(),
         generation: 1,
         proof: String::new(),
-        propose, ..Default::default() });
+        propose,
+        ..Default::default()
+    });
     store.expire(Duration::from_secs(second_start.into())).unwrap();
     store.shrink_to(offset).unwrap();
 });
