@@ -161,6 +161,28 @@ async fn a_reverse_forward_resets_at_a_loss_and_listens_again() {
 }
 
 #[tokio::test]
+async fn a_reset_at_either_end_of_a_forward_is_a_reset_at_the_other() {
+    let sandbox = Logins::default().sandbox();
+    let service = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let to = Endpoint::Port(service.local_addr().unwrap().port());
+    let inward = sandbox.forward(&Endpoint::Port(0), &to).await.unwrap();
+    let reverse = sandbox.reverse_forward(&Endpoint::Port(0), &to).await.unwrap();
+    for forwarding in [inward, reverse] {
+        for round in 0..20 {
+            let client = connect(forwarding.endpoint()).await.unwrap();
+            let (server, _) = service.accept().await.unwrap();
+            let (mut failing, mut other) =
+                if round % 2 == 0 { (client, server) } else { (server, client) };
+            failing.write_u8(1).await.unwrap();
+            other.read_u8().await.unwrap();
+            failing.set_zero_linger().unwrap();
+            drop(failing);
+            assert!(other.read_to_end(&mut Vec::new()).await.is_err(), "round {round}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn file_calls_take_effect_in_order_even_when_dropped() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("a");

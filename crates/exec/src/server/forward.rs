@@ -114,7 +114,7 @@ async fn join(mut reader: Reader, writer: Writer, client: &mut Client) -> Verdic
         speaker.during(async { _ = heard.wait_for(|input| input.closed).await }).await.ok()?;
         Some(Ok(Frame::exit(0)))
     };
-    let sink = Sink::Stream(writer);
+    let sink = Sink::Socket(writer);
     let input = input::feed(&mut client.incoming, &client.hangup, terms, sink, &progress, drop);
     tokio::select! {
         verdict = output => verdict,

@@ -28,6 +28,8 @@ pub(super) enum Sink {
     Stream(Writer),
     /// Its end is typed.
     Terminal(Writer),
+    /// Only `stdin_close` ends it, so that a lost client cannot pass for one that has said all.
+    Socket(Writer),
 }
 
 /// Passes input on and calls `control` with other frames. Resolves only when the client has gone
@@ -61,10 +63,10 @@ async fn pass_on(
     progress: &watch::Sender<Progress>,
     control: impl Fn(Frame),
 ) -> Result<(), DecodeError> {
-    let (mut writer, is_terminal) = match sink {
-        Sink::Stream(writer) => (Some(writer), false),
-        Sink::Terminal(writer) => (Some(writer), true),
-    };
+    let is_terminal = matches!(sink, Sink::Terminal(_));
+    let is_socket = matches!(sink, Sink::Socket(_));
+    let (Sink::Stream(writer) | Sink::Terminal(writer) | Sink::Socket(writer)) = sink;
+    let mut writer = Some(writer);
     // Without a window, nothing more is read while a frame waits.
     let window = if terms.signals { WINDOW_BYTES as usize } else { 0 };
     let (mut backlog, mut arriving) = (Parcel::default(), true);
@@ -120,6 +122,9 @@ async fn pass_on(
                 }
             }
             Some(Item::Data(..)) => backlog.bytes()?.truncate(before),
+            None if is_socket && !closing => {
+                return Err(std::io::Error::from(ErrorKind::UnexpectedEof).into());
+            }
             Some(Item::Frame(Frame::StdinClose)) | None => {
                 arriving = item.is_some();
                 if is_terminal && !closing {

@@ -133,3 +133,15 @@ impl Error {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn input_that_was_typed_in_part_may_have_had_an_effect() {
+        let stalled = ActionError::CommandExecution("part of it was typed".into());
+        assert!(!Error::from(stalled).never_started());
+        assert!(Error::from(ActionError::CommandNotAllowed("ls".into())).never_started());
+    }
+}
