@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sandwire_exec::Link;
+use sandwire_transport::subprocess::Handle;
 use sandwire_transport::{LinkError, LinkErrorKind, Stream};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -91,7 +92,12 @@ pub(crate) async fn log_in(connector: &Connector) -> Result<Option<Link>, LinkEr
 async fn log_in_once(connector: &Connector) -> Result<Option<Link>, LinkError> {
     let Dialed { stream, subprocess } = connector.dial_patiently(&AGENT).await?;
     let negotiated = Link::negotiate(stream).await;
-    let link = negotiated.map_err(|error| error.before_request(connector.address()))?;
+    let has_succeeded = subprocess.as_ref().is_some_and(Handle::has_succeeded);
+    let link = match negotiated {
+        // The login has worked. A forced command has started a server that takes no such request.
+        Err(error) if has_succeeded && error.kind() == LinkErrorKind::Lost => None,
+        link => link.map_err(|error| error.before_request(connector.address()))?,
+    };
     if let (Some(link), Some(subprocess)) = (&link, subprocess) {
         // The agent always reads, and so ends with its stdin, unless the link is dead.
         subprocess.spare();

@@ -70,6 +70,11 @@ impl Handle {
         self.0.is_spared.store(true, Relaxed);
     }
 
+    /// Whether it has exited with status 0.
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self.0.child.try_wait(), Ok(Some(status)) if status.success())
+    }
+
     /// Sends it `SIGTERM`.
     pub fn terminate(&self) {
         _ = self.0.child.send_signal(rustix::process::Signal::TERM.as_raw());
