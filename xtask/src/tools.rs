@@ -17,13 +17,12 @@ pub(crate) fn build_static(sh: &Shell, extra: &[&str]) -> Result<PathBuf> {
     let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
     // One at a time, or each would get the features that the others turn on.
     for package in BINARIES.iter().chain(extra) {
-        // The remote helper meets its size only so. It waits on I/O, and is safe to kill at any moment.
-        let (level, panic, tables) = match *package {
-            "sandwire-remote" => ("s", "abort", " -C force-unwind-tables=no"),
-            _ => ("3", "unwind", ""),
+        // The remote helper is safe to kill at any moment, so it can save the size of unwinding.
+        let (panic, tables) = match *package {
+            "sandwire-remote" => ("abort", " -C force-unwind-tables=no"),
+            _ => ("unwind", ""),
         };
         cmd!(sh, "cargo build --quiet --release --target {target} --package {package}")
-            .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", level)
             .env("CARGO_PROFILE_RELEASE_PANIC", panic)
             .env("RUSTFLAGS", format!("-C target-feature=+crt-static{tables}"))
             .run()?;

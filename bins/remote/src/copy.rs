@@ -1,27 +1,37 @@
-use std::path::{Path, PathBuf};
+//! `put` and `get`.
 
-use anyhow::ensure;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
 use bytesize::ByteSize;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use futures::TryStreamExt;
 use sandwire_cli::{code, warn};
-use sandwire_connect::Address;
-use sandwire_fs::proto::name;
-use sandwire_fs::{Client, CopyOptions, Error, Event, Report};
-use sandwire_transport::Printable;
+use sandwire_fs::{Client, CopyOptions, Error, Report};
+use sandwire_transport::stdio;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
-use crate::target::Target;
+use crate::progress::{Detail, Progress};
+use crate::target::LastingTarget;
 use crate::{NAME, SOME_FAILED};
 
-/// A copy that is over sooner shows no bar.
-const BAR_AFTER: std::time::Duration = std::time::Duration::from_millis(500);
+/// Ctrl-C ends the program that feeds stdin too. This long is enough for the signal to be seen before
+/// the end of stdin is taken for the end of the file.
+const SIGNAL_WAIT: Duration = Duration::from_millis(2);
+
+type Setter = fn(&mut CopyOptions) -> &mut CopyOptions;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// What to copy
-    src: PathBuf,
+    /// What to copy; for put, - is stdin
+    #[arg(required = true, value_name = "SRC")]
+    sources: Vec<PathBuf>,
 
-    /// What becomes its copy; with a / at the end, the directory that gets it
+    /// What becomes the copy. With several sources or a / at the end, the directory that gets them;
+    /// for get, - is stdout
     dst: PathBuf,
 
     /// Copy a directory with all that it holds
@@ -32,13 +42,21 @@ pub(crate) struct Args {
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
 
-    /// Leave alone what the tree's .gitignore files match, at both ends
+    /// Leave alone what git ignores, at both ends
     #[arg(long)]
     gitignore: bool,
 
     /// Remove from DST what SRC does not have
     #[arg(long, requires = "recursive")]
     delete: bool,
+
+    /// Leave alone a file that is newer at DST
+    #[arg(long, short)]
+    update: bool,
+
+    /// Go on, and copy each change as it happens
+    #[arg(long, short, conflicts_with = "dry_run")]
+    watch: bool,
 
     /// Change nothing, and print what would change
     #[arg(long, short = 'n')]
@@ -53,15 +71,12 @@ pub(crate) struct Args {
     verbose: bool,
 
     #[command(flatten)]
-    target: Target,
+    target: LastingTarget,
 }
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Get {
-    #[command(flatten)]
-    copy: Args,
-
     /// Make links that point outside the copy
     #[arg(long)]
     unsafe_links: bool,
@@ -73,125 +88,136 @@ pub(crate) struct Get {
     /// Stop rather than take more files, links and directories than this
     #[arg(long, value_name = "N")]
     max_files: Option<u64>,
+
+    #[command(flatten)]
+    copy: Args,
+}
+
+fn is_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
 }
 
 impl Get {
     pub(crate) async fn get(self) -> anyhow::Result<u8> {
-        let mut options = self.copy.options();
-        self.unsafe_links.then(|| options.unsafe_links());
-        self.max_bytes.map(|bytes| options.max_bytes(bytes.as_u64()));
-        self.max_files.map(|count| options.max_files(count));
-        self.copy.refuse_nesting(&far_path(&self.copy.src), &self.copy.dst)?;
-        self.copy
-            .run(options, async |client, from, to, options| client.get(from, to, options).await)
-            .await
+        let Self { unsafe_links, max_bytes, max_files, copy } = self;
+        if is_stream(&copy.dst) {
+            return copy.print(max_bytes.map_or(u64::MAX, |bytes| bytes.as_u64())).await;
+        }
+        let mut options = copy.options();
+        if unsafe_links {
+            options.unsafe_links();
+        }
+        if let Some(bytes) = max_bytes {
+            options.max_bytes(bytes.as_u64());
+        }
+        if let Some(count) = max_files {
+            options.max_files(count);
+        }
+        let get = async |client: &Client, options: &CopyOptions| match &copy.sources[..] {
+            [source] => client.get(source, &copy.dst, options).await,
+            sources => client.get_into(sources, &copy.dst, options).await,
+        };
+        copy.run(options, get).await
     }
-}
-
-/// Where the `local` server finds `path`.
-fn far_path(path: &Path) -> PathBuf {
-    std::env::home_dir().unwrap_or_default().join(path.strip_prefix("~").unwrap_or(path))
 }
 
 impl Args {
     pub(crate) async fn put(self) -> anyhow::Result<u8> {
-        self.refuse_nesting(&self.src, &far_path(&self.dst))?;
-        self.run(self.options(), async |client, from, to, options| {
-            client.put(from, to, options).await
-        })
-        .await
+        if self.sources.iter().any(|source| is_stream(source)) {
+            self.check_stream()?;
+            let stdin = stdin()?;
+            let put = async |client: &Client, options: &CopyOptions| {
+                client.put_stream(stdin, &self.dst, options).await
+            };
+            return self.run(self.options(), put).await;
+        }
+        let put = async |client: &Client, options: &CopyOptions| match &self.sources[..] {
+            [source] => client.put(source, &self.dst, options).await,
+            sources => client.put_into(sources, &self.dst, options).await,
+        };
+        self.run(self.options(), put).await
+    }
+
+    fn check_stream(&self) -> anyhow::Result<()> {
+        ensure!(self.sources.len() == 1, "- takes one source; for a file of that name, write ./-");
+        ensure!(
+            !self.recursive && !self.watch && !self.update,
+            "- is one stream, so it does not go with --recursive, --watch or --update"
+        );
+        Ok(())
+    }
+
+    /// Writes the one source to stdout.
+    async fn print(&self, max_bytes: u64) -> anyhow::Result<u8> {
+        self.check_stream()?;
+        ensure!(!self.dry_run, "- does not go with --dry-run");
+        let client = self.target.client().await?;
+        let mut pieces = std::pin::pin!(client.read_pieces(&self.sources[0]));
+        let mut stdout = stdio::stdout()?;
+        let mut room = max_bytes;
+        loop {
+            let piece = match pieces.try_next().await {
+                Ok(Some(piece)) => piece,
+                Ok(None) => return Ok(0),
+                Err(error) if error.kind().is_some() => {
+                    warn(NAME, error);
+                    return Ok(SOME_FAILED);
+                }
+                Err(error) => return Err(error.into()),
+            };
+            let Some(left) = room.checked_sub(piece.len() as u64) else {
+                bail!(Error::OverLimit(max_bytes, "bytes"));
+            };
+            room = left;
+            stdout.write_all(&piece).await?;
+            stdout.flush().await?;
+        }
     }
 
     fn options(&self) -> CopyOptions {
         let mut options = if self.recursive { CopyOptions::tree() } else { CopyOptions::file() };
-        self.exclude.iter().for_each(|pattern| _ = options.exclude(pattern));
-        self.gitignore.then(|| options.gitignore());
-        self.delete.then(|| options.delete());
-        self.dry_run.then(|| options.dry_run());
-        self.quick.then(|| options.quick());
-        options
-    }
-
-    /// On one machine, a tree could be copied into itself without end, or deleted by its own mirror.
-    fn refuse_nesting(&self, from: &Path, to: &Path) -> anyhow::Result<()> {
-        let is_inside = to.as_os_str().as_encoded_bytes().ends_with(b"/");
-        let to = std::path::absolute(if is_inside {
-            to.join(from.file_name().unwrap_or_default())
-        } else {
-            to.into()
-        })?;
-        let to = to
-            .ancestors()
-            .find_map(|known| Some(known.canonicalize().ok()?.join(to.strip_prefix(known).ok()?)));
-        if let (Some(Address::Local), Ok(from), Some(to)) =
-            (&self.target.connect.connect, from.canonicalize(), to)
-        {
-            let nests = from.is_dir()
-                && from != to
-                && (to.starts_with(&from) || (self.delete && from.starts_with(&to)));
-            ensure!(!nests, "{} and {} lie inside each other", from.display(), to.display());
+        for pattern in &self.exclude {
+            options.exclude(pattern);
         }
-        Ok(())
+        let switches: [(bool, Setter); 6] = [
+            (self.gitignore, CopyOptions::gitignore),
+            (self.delete, CopyOptions::delete),
+            (self.update, CopyOptions::update),
+            (self.watch, CopyOptions::watch),
+            (self.dry_run, CopyOptions::dry_run),
+            (self.quick, CopyOptions::quick),
+        ];
+        for (is_set, set) in switches {
+            if is_set {
+                set(&mut options);
+            }
+        }
+        options
     }
 
     async fn run(
         &self,
         mut options: CopyOptions,
-        copy: impl AsyncFnOnce(&Client, &Path, &Path, &CopyOptions) -> Result<Report, Error>,
+        copy: impl AsyncFnOnce(&Client, &CopyOptions) -> Result<Report, Error>,
     ) -> anyhow::Result<u8> {
         sandwire_cli::prepare_for_copies()?;
-        let style =
-            ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}")?;
-        let bar =
-            ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden()).with_style(style);
-        let (progress, lists, stop) =
-            (bar.clone(), self.verbose || self.dry_run, CancellationToken::new());
-        options.stop_on(stop.clone()).observe(move |event| match event {
-            Event::Found(bytes) => progress.inc_length(bytes),
-            Event::Advanced(bytes) => {
-                // Only now, when no password prompt can be drawn over.
-                if progress.is_hidden()
-                    && progress.elapsed() > BAR_AFTER
-                    && std::io::IsTerminal::is_terminal(&std::io::stderr())
-                {
-                    progress.set_draw_target(ProgressDrawTarget::stderr());
-                }
-                progress.inc(bytes);
-            }
-            Event::Changed(change, path) if lists => {
-                progress.suspend(|| {
-                    _ = sandwire_cli::print(format_args!(
-                        "{change} {}",
-                        Printable(name::display(path))
-                    ))
-                });
-            }
-            Event::Failed(failure) => {
-                progress.suspend(|| {
-                    warn(
-                        NAME,
-                        format_args!("{}: {}", name::display(&failure.path), failure.message),
-                    )
-                });
-            }
-            _ => {}
-        });
-        let signal = sandwire_cli::stop_signal()?;
-        let on_signal = stop.clone();
-        tokio::spawn(async move {
-            signal.await;
-            on_signal.cancel();
-        });
+        let progress = Arc::new(Progress::new(match (self.verbose, self.dry_run) {
+            (true, _) => Detail::Verbose,
+            (false, true) => Detail::DryRun,
+            (false, false) => Detail::Failures,
+        })?);
+        let observer = progress.clone();
+        let stop = stop_on_signal()?;
+        options.stop_on(stop.clone()).observe(move |event| observer.show(event));
         let Some(client) = stop.run_until_cancelled(self.target.client()).await else {
             return Ok(code::INTERRUPTED);
         };
-        let copied = copy(&client?, &self.src, &self.dst, &options).await;
-        bar.finish_and_clear();
+        let copied = copy(&client?, &options).await;
+        progress.finish(copied.as_ref().ok().copied());
         match copied {
-            Ok(report) => {
-                self.summarise(report);
-                Ok(0)
-            }
+            Ok(_) => Ok(0),
+            // That is how a watch ends.
+            Err(Error::Interrupted) if self.watch => Ok(code::INTERRUPTED),
             Err(Error::Incomplete { count, .. }) => {
                 warn(NAME, format_args!("{count} not copied; the rest is"));
                 Ok(SOME_FAILED)
@@ -200,29 +226,35 @@ impl Args {
                 warn(NAME, &error);
                 Ok(if stop.is_cancelled() { code::INTERRUPTED } else { SOME_FAILED })
             }
-            Err(error @ Error::Stopped { .. }) => Err(error.into()),
+            Err(error @ (Error::Stopped { .. } | Error::Refused { .. })) => Err(error.into()),
             Err(error) => {
-                Err(anyhow::Error::new(error)
-                    .context(format!("cannot copy {}", self.src.display())))
+                let context = format!("cannot copy {}", self.sources[0].display());
+                Err(anyhow::Error::new(error).context(context))
             }
         }
     }
+}
 
-    fn summarise(
-        &self,
-        Report { copied, unchanged, deleted, bytes_sent, unsealed_directories, .. }: Report,
-    ) {
-        if unsealed_directories > 0 && !self.dry_run {
-            let limit = "the server speaks only protocol 3, which cannot sync directories or carry their modes and times";
-            warn(NAME, format_args!("{limit} ({unsealed_directories} here)"));
+/// The first signal lets the copy tidy up. A second one does not wait for that.
+fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    let signal = sandwire_cli::stop_signal()?;
+    let on_signal = stop.clone();
+    tokio::spawn(async move {
+        signal.await;
+        on_signal.cancel();
+        if let Ok(second) = sandwire_cli::stop_signal() {
+            second.await;
+            std::process::exit(code::INTERRUPTED.into());
         }
-        if self.verbose {
-            warn(
-                NAME,
-                format_args!(
-                    "{copied} copied, {unchanged} unchanged, {deleted} deleted, {bytes_sent} bytes sent"
-                ),
-            );
-        }
-    }
+    });
+    Ok(stop)
+}
+
+fn stdin() -> anyhow::Result<impl AsyncRead + Unpin> {
+    let pause = futures::stream::once(async {
+        tokio::time::sleep(SIGNAL_WAIT).await;
+        std::io::Result::Ok(&[][..])
+    });
+    Ok(stdio::stdin()?.chain(StreamReader::new(Box::pin(pause))))
 }

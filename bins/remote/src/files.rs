@@ -1,16 +1,16 @@
 //! The commands that work on paths in the sandbox.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use futures::{StreamExt, TryStreamExt};
 use sandwire_cli::{print, print_json, print_table, warn};
-use sandwire_fs::proto::{Entry, ErrorKind, Kind, name};
+use sandwire_fs::proto::{Entry, ErrorKind, Kind};
 use sandwire_fs::{Client, Error};
 use sandwire_transport::{Printable, stdio};
 use tokio::io::AsyncWriteExt;
 
+use crate::list::{Listing, Style, described};
 use crate::target::Target;
 use crate::{NAME, SOME_FAILED};
 
@@ -88,7 +88,21 @@ impl Files {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
         match self {
             Self::Ls { paths, long, json, target } => {
-                list(&target.client().await?, &paths, long, json).await
+                let style = match (json, long) {
+                    (true, _) => Style::Json,
+                    (false, true) => Style::Long,
+                    (false, false) => Style::Names,
+                };
+                let client = target.client().await?;
+                let is_titled = paths.len() > 1 && style != Style::Json;
+                let show = async |path: &Path, listing: Listing| {
+                    if is_titled {
+                        print(format_args!("{}:", Printable(path.display())))?;
+                    }
+                    listing.print(style).await
+                };
+                // A page can be large, so only one is held.
+                each(&paths, 1, async |path| Listing::begin(&client, path).await, show).await
             }
             Self::Stat { paths, json, target } => {
                 let client = target.client().await?;
@@ -131,27 +145,6 @@ impl Files {
             }
         }
     }
-}
-
-async fn list(client: &Client, paths: &[PathBuf], long: bool, json: bool) -> anyhow::Result<u8> {
-    let ask = async |path| match client.list(path).await {
-        Err(error) if error.kind() == Some(ErrorKind::NotADirectory) => {
-            Ok(vec![client.stat(path).await?])
-        }
-        entries => Ok(entries?),
-    };
-    let show = async |path: &Path, entries: Vec<Entry>| {
-        if paths.len() > 1 && !json {
-            print(format_args!("{}:", Printable(path.display())))?;
-        }
-        Ok(match (json, long) {
-            (true, _) => print_json(&entries),
-            (_, true) => print_table(&Vec::from_iter(entries.iter().map(described))),
-            _ => print_table(&Vec::from_iter(entries.iter().map(|it| [name::display(&it.name)]))),
-        }?)
-    };
-    // A listing can be large, so only one is held.
-    each(paths, 1, ask, show).await
 }
 
 async fn concatenate(client: &Client, paths: &[PathBuf]) -> anyhow::Result<u8> {
@@ -217,29 +210,4 @@ async fn each<'a, T>(
         }
     }
     Ok(code)
-}
-
-fn described(entry: &Entry) -> [String; 5] {
-    /// The last that can be written as a date.
-    const LATEST_MS: i64 = 253_402_300_799_000;
-    let kind = match entry.kind {
-        _ if entry.symlink => "link",
-        Kind::File => "file",
-        Kind::Dir => "dir",
-        Kind::Other => "other",
-    };
-    let time =
-        SystemTime::UNIX_EPOCH + Duration::from_millis(entry.mtime_ms.clamp(0, LATEST_MS) as u64);
-    let name = if entry.symlink {
-        format!("{} -> {}", entry.name, entry.link_target)
-    } else {
-        entry.name.clone()
-    };
-    [
-        kind.into(),
-        format!("{:04o}", entry.mode),
-        entry.size.to_string(),
-        humantime::format_rfc3339_seconds(time).to_string(),
-        name::display(&name),
-    ]
 }

@@ -18,6 +18,9 @@ const READY: &str = "sandwire is ready";
 
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
 
+/// A script may take this many times the limit on silence, and as long again for each MiB it is sent.
+const SHELL_PATIENCE: u32 = 4;
+
 /// Clients look here over ssh, whatever `PATH` says.
 const IN_HOME: &str = r#"d=$HOME/.local/bin"#;
 
@@ -167,8 +170,17 @@ fn machine(file: &[u8]) -> Option<String> {
 async fn far_shell(connector: &Connector, script: &str, input: &[u8]) -> Result<Vec<u8>> {
     let stream: Stream =
         connector.far_end(&FarEnd { program: "sh", arguments: &[], local: Local::Spawn }).await?;
+    // A shell sends no sign of life while it works, so the whole exchange has a limit.
+    let mebibytes = (input.len() >> 20) as u32;
+    let limit = stream.patience().first_limit().saturating_mul(SHELL_PATIENCE * (1 + mebibytes));
+    let exchange = tokio::time::timeout(limit, run_script(stream, script, input));
+    exchange.await.with_context(|| format!("the far end's shell has not finished in {limit:?}"))?
+}
+
+async fn run_script(stream: Stream, script: &str, input: &[u8]) -> Result<Vec<u8>> {
     let (reader, mut writer, _hangup) = stream.split();
-    let (mut reader, mut output) = (BufReader::new(reader).take(MAX_ANSWER_BYTES), Vec::new());
+    let mut reader = BufReader::new(reader).take(MAX_ANSWER_BYTES);
+    let mut output = Vec::new();
     // The reader has the reason for any failure.
     _ = writer.write_all(format!("{{ set -e; echo {READY}\n{script}\nexit; }}\n").as_bytes()).await;
     // A shell reads ahead, so the input must wait until it has all of the script.

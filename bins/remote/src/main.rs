@@ -3,10 +3,13 @@
 mod copy;
 mod files;
 mod install;
+mod list;
+mod progress;
 #[cfg(target_os = "linux")]
 mod serve;
 mod target;
 mod top;
+mod watch;
 
 use clap::Parser;
 use tracing::level_filters::LevelFilter;
@@ -20,12 +23,14 @@ const SOME_FAILED: u8 = 1;
 #[derive(Parser)]
 #[command(name = NAME, version)]
 enum Cli {
-    /// Copy a file or a tree into the sandbox
+    /// Copy files or trees into the sandbox
     Put(copy::Args),
-    /// Copy a file or a tree out of the sandbox
+    /// Copy files or trees out of the sandbox
     Get(copy::Get),
     #[command(flatten)]
     Files(files::Files),
+    /// Print the changes of a file or a tree in the sandbox, as they happen
+    Watch(watch::Args),
     /// Show the sandbox's processes
     Top(top::Args),
     /// Put sandwire's binaries on a far end that has only a shell
@@ -41,6 +46,7 @@ fn main() {
         Cli::Put(args) => sandwire_cli::run(NAME, quiet, args.put()),
         Cli::Get(args) => sandwire_cli::run(NAME, quiet, args.get()),
         Cli::Files(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Watch(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Install(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Top(args) => sandwire_cli::run(NAME, quiet, args.run()),
         #[cfg(target_os = "linux")]

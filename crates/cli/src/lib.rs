@@ -14,5 +14,5 @@ pub mod terminal;
 pub use connect::ConnectArgs;
 pub use environment::EnvArgs;
 pub use input::{duration, read_text};
-pub use output::{print, print_json, print_table, warn};
+pub use output::{print, print_json, print_table, to_json, warn};
 pub use program::{code, parse, prepare_for_copies, raise_descriptor_limit, run, stop_signal};

@@ -18,16 +18,16 @@ pub fn print(line: impl Display) -> io::Result<()> {
 /// Prints rows in columns, with control characters escaped.
 pub fn print_table<const N: usize>(rows: &[[String; N]]) -> io::Result<()> {
     const MAX_WIDTH: usize = 100;
-    let rows: Vec<_> =
-        rows.iter().map(|row| row.each_ref().map(|cell| Printable(cell).to_string())).collect();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] =
-        std::array::from_fn(|column| if column + 1 < N { width(column).min(MAX_WIDTH) } else { 0 });
+    // Escaping makes a cell up to six times as long, so no escaped row is kept.
+    let shown = |cell: &String| Printable(cell).to_string();
+    let width = |column: usize| rows.iter().map(|row| shown(&row[column]).chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        if column + 1 < N { width(column).unwrap_or(0).min(MAX_WIDTH) } else { 0 }
+    });
     let mut stdout = io::BufWriter::new(io::stdout().lock());
-    for row in &rows {
+    for row in rows {
         let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            row.iter().zip(widths).map(|(cell, width)| format!("{:width$}", shown(cell))).collect();
         writeln!(stdout, "{}", cells.join("  "))?;
     }
     stdout.flush()
@@ -35,5 +35,10 @@ pub fn print_table<const N: usize>(rows: &[[String; N]]) -> io::Result<()> {
 
 /// Prints a value as one line of JSON, with every control character escaped.
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
-    print(sandwire_framing::json::escape_controls(serde_json::to_string(value)?))
+    print(to_json(value)?)
+}
+
+/// A value as one line of JSON, with every control character escaped.
+pub fn to_json(value: &impl serde::Serialize) -> io::Result<String> {
+    Ok(sandwire_framing::json::escape_controls(serde_json::to_string(value)?))
 }

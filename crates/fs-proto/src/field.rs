@@ -56,7 +56,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(u8, u32, u64);
+numbers!(u8, u32, u64, u128);
 
 impl Field for i64 {
     const LEAST: usize = 8;
@@ -117,7 +117,9 @@ impl<T: Field> Field for Vec<T> {
 
     fn put(&self, output: &mut Output) {
         (self.len() as u32).put(output);
-        self.iter().for_each(|item| item.put(output));
+        for item in self {
+            item.put(output);
+        }
     }
 
     fn take(input: &mut Input) -> Result<Self, DecodeError> {

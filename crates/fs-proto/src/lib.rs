@@ -5,6 +5,7 @@
 mod field;
 
 mod codec;
+mod extension;
 mod message;
 pub mod name;
 mod record;
@@ -12,6 +13,7 @@ mod record;
 #[cfg(feature = "codec")]
 pub use codec::Codec;
 pub use codec::{DecodeError, Message, split};
+pub use extension::*;
 pub use message::{Op, Reply, Request, Status};
 pub use record::*;
 pub use sandwire_framing::FrameTooLong;
@@ -36,4 +38,4 @@ pub const MAX_TOP: u32 = 500;
 
 /// The path of a Realpath that asks for sandwire's extension. No file has this name, so any other
 /// server answers Invalid and carries on. sandwire's answers with this same path.
-pub const PROBE: &str = "\0sandwire/1";
+pub const PROBE: &str = "\0sandwire/2";

@@ -1,13 +1,17 @@
 use bytes::Bytes;
 
 use crate::field::{Field, Input, Output};
-use crate::{DecodeError, Entry, ErrorKind, Failure, Node, Pane, Processes};
+use crate::{
+    Basis, Changes, DecodeError, Entry, ErrorKind, Failure, Location, Node, Pane, Processes, Role,
+    Span, Version,
+};
 
 messages! {
     /// What a client asks. Any request may be answered with [`Reply::Err`].
     ///
     /// Ops from 128 are sandwire's, and may be sent only after a positive answer to the
-    /// [`PROBE`](crate::PROBE). They work on the connection's open tree, with paths relative to it.
+    /// [`PROBE`](crate::PROBE), or [wrapped](Request::wrapped). All but Version and those
+    /// of watches work on the connection's open tree, with paths relative to it.
     Request,
     /// The code of a [`Request`].
     Op {
@@ -41,19 +45,19 @@ messages! {
         Procs = 14 { top: u32, filter: String }
         /// Sums up the processes of a terminal `session`, or those marked with `block_id`. From version 3.
         PaneProcs = 15 { block_id: String, session: String }
-        /// Opens the tree at `path`, whose parent must exist, and begins a scan of it that skips what
-        /// `exclude` and, if asked, its `.gitignore` files match.
+        /// Opens the tree at `path`, whose parent must exist, in place of any that is open. Scans
+        /// skip what `exclude` matches and, if asked, what git ignores.
         Open = 128 { path: String, recursive: bool, gitignore: bool, exclude: Vec<String> }
-        /// Goes on with the scan.
+        /// Gives the next page of the scan.
         Scan = 129 {}
         /// Reads `len` bytes of a file that must still have its `stamp`; compressed if `pack` and it pays.
         Fetch = 130 { path: String, stamp: u64, offset: u64, len: u32, pack: bool }
-        /// Hashes up to `len` first bytes of a file, or of the `partial` one that a broken copy left.
+        /// Hashes up to `len` first bytes of a file. `partial` must be false.
         Hash = 131 { path: String, partial: bool, len: u64 }
-        /// Writes `len` bytes of a file under a temporary name; `data` is compressed if it is shorter.
-        /// Once whole, the file waits for a commit.
+        /// Writes `len` bytes of a file that Create has begun; `data` is compressed if it is shorter.
+        /// A file of one piece needs neither Create nor Finish.
         Store = 132 { node: Node, offset: u64, len: u32, data: Bytes }
-        /// Makes a directory or a link.
+        /// Makes a directory, a symbolic link, or a hard link to the file that `node.text` names.
         Place = 133 { node: Node }
         /// Gives a file or directory its mode and time, at the next commit.
         Seal = 134 { node: Node }
@@ -61,6 +65,37 @@ messages! {
         Remove = 135 { path: String }
         /// Puts what waits on disk, gives it its names, and puts those on disk.
         Commit = 136 {}
+        /// Begins a scan of `paths`, of what they hold and of the directories above them.
+        Select = 137 { role: Role, paths: Vec<String> }
+        /// Asks which of these the scan would skip, if they were in the tree.
+        Skips = 138 { nodes: Vec<Node> }
+        /// Describes about `len` bytes of a file's data from `offset`, as hashed chunks of about
+        /// `chunk` bytes. If `chunk` is 0, it only says where the data is.
+        Map = 139 { path: String, stamp: u64, offset: u64, len: u64, chunk: u32 }
+        /// Begins a file under a temporary name.
+        Create = 140 { path: String, basis: Basis }
+        /// Fills in the chunks that the file's basis has. The others must follow as Stores, in order.
+        Assemble = 141 { path: String, chunk: u32, spans: Vec<Span> }
+        /// Gives the file its size, mode and time. It then waits for a commit.
+        Finish = 142 { node: Node }
+        /// Drops a file that Create has begun.
+        Discard = 143 { path: String }
+        /// Removes a directory's partial files that no copy is writing.
+        Sweep = 144 { path: String }
+        /// Asks for the receipts of the files that have been committed.
+        Receipts = 145 {}
+        /// Closes the tree. What has not been committed never gets its name.
+        Close = 146 {}
+        /// Asks for what changes when a file does.
+        Version = 147 { path: String }
+        /// Begins to watch a tree, under a number that the client chooses.
+        Watch = 148 { watch: u32, path: String, gitignore: bool, exclude: Vec<String> }
+        /// Asks for the next changes. This alone is answered out of order, once there are any.
+        Next = 149 { watch: u32, previews: bool }
+        /// Ends a watch. A Next that waits is answered with an error.
+        Unwatch = 150 { watch: u32 }
+        /// Has the scan pass over the rest of a directory, if it is still inside it.
+        Prune = 151 { path: String }
     }
 }
 
@@ -85,8 +120,8 @@ messages! {
         Procs = 7 { processes: Processes }
         /// Answers PaneProcs.
         PaneProcs = 8 { pane: Pane }
-        /// Answers Open and Scan: each directory before what it holds, and names in order. There are
-        /// none for a tree that does not exist.
+        /// Answers Scan: each directory before what it holds, and names in order. Each page but the
+        /// last is full. A tree that does not exist has no nodes.
         Nodes = 128 { done: bool, nodes: Vec<Node> }
         /// Answers Fetch; an LZ4 block if it is shorter than what was asked for.
         Data = 129 { data: Bytes }
@@ -96,6 +131,21 @@ messages! {
         Committed = 131 { failures: Vec<Failure> }
         /// Answers nothing: the server is alive, and still receiving or working.
         Busy = 132 {}
+        /// Answers Open.
+        Opened = 133 { location: Location }
+        /// Answers Skips, for each node in turn.
+        Skipped = 134 { verdicts: Vec<bool> }
+        /// Answers Map. Up to `end`, all that lies between the spans is a hole.
+        Spans = 135 { end: u64, spans: Vec<Span> }
+        /// Answers Assemble, with the indexes of the spans that the basis lacks.
+        Missing = 136 { indexes: Vec<u32> }
+        /// Answers Receipts. Each is the XXH3-64 of a file's stamp at the source, its stamp here
+        /// and its path.
+        Receipts = 137 { receipts: Vec<u64> }
+        /// Answers Version.
+        Version = 138 { version: Version }
+        /// Answers Next.
+        Changes = 139 { changes: Changes }
         /// The request has failed. Only `kind` has a meaning; `message` is for people.
         Err = 255 { kind: ErrorKind, message: String }
     }

@@ -10,7 +10,9 @@ pub fn escape(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text += chunk.valid();
-        chunk.invalid().iter().for_each(|byte| _ = write!(text, "\0{byte:02x}"));
+        for byte in chunk.invalid() {
+            _ = write!(text, "\0{byte:02x}");
+        }
     }
     text
 }

@@ -1,3 +1,5 @@
+//! The records of version 3.
+
 use crate::DecodeError;
 use crate::field::{Field, Input, Output};
 
@@ -45,23 +47,6 @@ codes! {
         /// Anything else.
         #[default]
         Other = 255,
-    }
-
-    /// What a [`Node`] is.
-    NodeKind {
-        /// A regular file.
-        File = 1,
-        /// A directory.
-        Dir = 2,
-        /// A symbolic link.
-        Link = 3,
-        /// A pipe, a socket or a device.
-        #[default]
-        Special = 4,
-        /// Something that could not be looked at or into.
-        Unreadable = 5,
-        /// Something that the scan was told to pass over, and has not looked into.
-        Excluded = 6,
     }
 }
 
@@ -162,33 +147,5 @@ records! {
         name: String,
         /// How many.
         count: u32,
-    }
-
-    /// sandwire's: something in a tree. Links are not followed.
-    Node {
-        /// Relative to the tree; empty for its root.
-        path: String,
-        /// What it is.
-        kind: NodeKind,
-        /// Its permission bits.
-        mode: u32,
-        /// In bytes, for a file.
-        size: u64,
-        /// Unix time of its last change, in seconds.
-        mtime: i64,
-        /// The nanoseconds of that.
-        mtime_nanos: u32,
-        /// Changes when the file does.
-        stamp: u64,
-        /// A link's target, a directory's `.gitignore` if asked for, or why it is unreadable.
-        text: String,
-    }
-
-    /// sandwire's: what went wrong with one path.
-    Failure {
-        /// The path.
-        path: String,
-        /// For people.
-        message: String,
     }
 }

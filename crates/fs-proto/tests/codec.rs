@@ -52,6 +52,13 @@ proptest! {
     }
 
     #[test]
+    fn any_request_comes_out_of_its_wrapping(path in ".*", data in any::<Vec<u8>>(), offset: u64) {
+        let node = Node { path, ..Node::default() };
+        let request = Request::Store { node, offset, len: 1, data: data.into() };
+        prop_assert_eq!(request.wrapped().unwrap().unwrapped(), Some(request));
+    }
+
+    #[test]
     fn any_name_comes_back(bytes in vec(1..=255u8, 0..20)) {
         prop_assert_eq!(name::unescape(&name::escape(&bytes)), Some(bytes));
     }

@@ -25,6 +25,14 @@ pub enum Error {
     /// A copy has gone past a cap.
     #[error("the copy would be over its limit of {0} {1}")]
     OverLimit(u64, &'static str),
+    /// A copy would do harm, and has not begun.
+    #[error("{}: {hazard}", shown(.path))]
+    Refused {
+        /// The destination.
+        path: String,
+        /// What is wrong with it.
+        hazard: Hazard,
+    },
     /// The caller has stopped a copy.
     #[error("interrupted")]
     Interrupted,
@@ -48,6 +56,24 @@ pub enum Error {
         /// What it has done.
         report: Report,
     },
+}
+
+/// Why a copy is refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Hazard {
+    /// The copy would be copied again, without end.
+    #[error("it lies inside the source, so the copy would copy itself")]
+    InsideSource,
+    /// A mirror would delete its source.
+    #[error("it holds the source, which a copy that deletes would destroy")]
+    HoldsSource,
+    /// A mirror would empty the home.
+    #[error("it is the home directory or above it, which a copy that deletes would empty")]
+    HoldsHome,
+    /// One source would replace another.
+    #[error("two of the sources have this name")]
+    SharedName,
 }
 
 fn shown(path: &str) -> Printable<String> {
@@ -86,6 +112,19 @@ impl Error {
         LinkError::protocol(how).into()
     }
 
+    /// For a failure on this machine.
+    pub(crate) fn io(path: &str, error: io::Error) -> Self {
+        Self::unexpected(path, refusal(error))
+    }
+
+    /// The same error, naming `path`.
+    pub(crate) fn at(self, path: &str) -> Self {
+        match self {
+            Self::File { kind, message, .. } => Self::file(path, kind, message),
+            other => other,
+        }
+    }
+
     pub(crate) fn file(path: &str, kind: ErrorKind, message: impl Into<String>) -> Self {
         Self::File { path: path.into(), kind, message: message.into() }
     }
@@ -116,4 +155,10 @@ pub(crate) fn refusal(error: io::Error) -> Reply {
 
 pub(crate) fn invalid(reason: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, reason)
+}
+
+pub(crate) const CHANGED: &str = "it changed while it was being copied";
+
+pub(crate) fn changed() -> io::Error {
+    io::Error::other(CHANGED)
 }

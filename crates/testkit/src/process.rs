@@ -55,3 +55,8 @@ pub fn pss_mib(pid: u32) -> f64 {
     let rollup = process(pid).smaps_rollup().unwrap().memory_map_rollup;
     rollup.0[0].extension.map["Pss"] as f64 / (1 << 20) as f64
 }
+
+/// How much it has read so far, from files and from sockets.
+pub fn bytes_read(pid: u32) -> u64 {
+    procfs::process::Process::new(pid as i32).unwrap().io().unwrap().rchar
+}

@@ -70,6 +70,7 @@ impl Sshd {
         command
             .env("PATH", format!("{}/bin:/usr/bin:/bin", self.dir.display()))
             .env("XDG_STATE_HOME", self.dir.join("client-state"))
+            .env("XDG_CACHE_HOME", self.dir.join("client-cache"))
             .current_dir(&self.dir);
         command
     }

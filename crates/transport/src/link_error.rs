@@ -80,7 +80,9 @@ impl LinkError {
             kind => kind,
         };
         let message = format!("cannot reach {}: {}", Printable(place), self.message);
-        Self { kind, may_have_run: false, message, ..self }
+        // The caller has said how long to wait for a far end that says nothing.
+        let may_pass = self.may_pass && self.kind != LinkErrorKind::Silent;
+        Self { kind, may_have_run: false, may_pass, message }
     }
 
     /// This error, as the last of several attempts of which an earlier one may have had an effect.

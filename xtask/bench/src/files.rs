@@ -23,6 +23,7 @@ pub(crate) fn run() -> Result<()> {
     let sshd = Sshd::start(dir.path(), binary("").as_ref());
     sshd.add_host("distant", &slow_link(sshd.port, f64::INFINITY, Duration::from_millis(10))?);
     sshd.add_host("capped", &slow_link(sshd.port, 50e6, Duration::ZERO)?);
+    sshd.add_host("gcm", &format!("Port {}\nCiphers aes128-gcm@openssh.com", sshd.port));
     let bench = Bench { dir: dir.path(), sshd };
     bench.trees()?;
     bench.large_files()?;
@@ -50,7 +51,7 @@ pub(crate) fn slow_link(port: u16, bytes_per_second: f64, delay: Duration) -> Re
     Ok(settings)
 }
 
-fn make_tree(root: &Path, files: usize, size: usize) -> Result<()> {
+pub(crate) fn make_tree(root: &Path, files: usize, size: usize) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
     for number in 0..files {
         let dir = root.join(format!("d{}", number / 50));
@@ -84,12 +85,12 @@ impl Bench<'_> {
         succeed(self.sshd.client("rsync").args(["-a", from, to]))
     }
 
-    fn sftp(&self, flag: &str, command: &str) -> Result<()> {
+    fn sftp(&self, host: &str, flag: &str, command: &str) -> Result<()> {
         self.sshd
             .client("sftp")
             .args(["-q", flag, "-b", "-", "-S"])
             .arg(self.sshd.ssh())
-            .arg("box")
+            .arg(host)
             .feed(command.as_bytes())
             .ok();
         Ok(())
@@ -116,7 +117,7 @@ impl Bench<'_> {
                 _ => self.rsync(&format!("{host}:{home}/tree/"), "copy"),
             };
             let ours = |host| self.ours(host, &[way, "-r", "tree", "copy"]);
-            let mut sftp = || self.sftp("-r", &format!("{way} {home}/tree {home}/copy"));
+            let mut sftp = || self.sftp("box", "-r", &format!("{way} {home}/tree {home}/copy"));
             let [near, by_rsync, by_sftp] = race_after(
                 5,
                 &mut || self.reset("tree"),
@@ -153,19 +154,13 @@ impl Bench<'_> {
     fn large_files(&self) -> Result<()> {
         let home = self.dir.display();
         fs::write(self.dir.join("large"), noise(LARGE_BYTES))?;
-        let mut sftp = || self.sftp("-f", &format!("put large {home}/copy"));
-        let [ours, sftp] = race_after(
-            3,
-            &mut || self.reset("large"),
-            [&mut || self.ours("box", &["put", "large", "copy"]), &mut sftp],
-        )?;
-        speed_row(
-            "512 MiB of random data",
-            LARGE_BYTES,
-            ours,
-            ("`sftp -f`", sftp),
-            Target::AtLeast(1.1),
-        );
+        for (host, cipher) in [("box", "default cipher"), ("gcm", "`aes128-gcm`")] {
+            let mut sftp = || self.sftp(host, "-f", &format!("put large {home}/copy"));
+            let mut ours = || self.ours(host, &["put", "large", "copy"]);
+            let [ours, sftp] = race_after(5, &mut || self.reset("large"), [&mut ours, &mut sftp])?;
+            let measure = format!("512 MiB of random data, {cipher}");
+            speed_row(&measure, LARGE_BYTES, ours, ("`sftp -f`", sftp), Target::AtLeast(1.1));
+        }
 
         fs::write(self.dir.join("large"), source_text()?)?;
         let mut scp = || {
@@ -300,7 +295,11 @@ fn memory(dir: &Path) -> Result<()> {
     );
     server.wait()?;
 
-    File::create(dir.join("huge"))?.set_len(5 << 30)?;
+    let mut huge = File::create(dir.join("huge"))?;
+    let block = noise(1 << 20);
+    for _ in 0..5 << 10 {
+        huge.write_all(&block)?;
+    }
     make_tree(&dir.join("many"), 100_000, 100)?;
     for (what, name) in [("a 5 GiB file", "huge"), ("100,000 files", "many")] {
         let remote = |words: &[&str]| {
@@ -309,6 +308,7 @@ fn memory(dir: &Path) -> Result<()> {
                 .args(words)
                 .current_dir(dir)
                 .env("HOME", dir)
+                .env("XDG_CACHE_HOME", dir.join("cache"))
                 .env("SANDWIRE_CONNECT", "unix:server.sock");
             command
         };

@@ -10,6 +10,7 @@ mod measure;
 mod scale;
 mod session;
 mod soak;
+mod sync;
 
 use std::path::PathBuf;
 

@@ -75,12 +75,12 @@ fn the_destination_is_the_copy_unless_it_says_inside() {
     assert_eq!(place.names("d"), "f named");
     let refusals = ["put d x", "put no x", "get no x", "put -r d named", "put -r . inner"]
         .map(|words| place.run(words).stderr);
-    insta::assert_snapshot!(refusals.concat().replace(place.path("").to_str().unwrap().trim_end_matches('/'), "."), @"
+    insta::assert_snapshot!(refusals.concat(), @"
     sandwire-remote: d: it is a directory, and the copy is not recursive
     sandwire-remote: no: no such file or directory
     sandwire-remote: no: no such file or directory
     sandwire-remote: named: it is another kind of file than the source
-    sandwire-remote: . and ./far/inner lie inside each other
+    sandwire-remote: inner: it lies inside the source, so the copy would copy itself
     ");
 }
 
@@ -92,7 +92,9 @@ fn only_what_differs_is_copied_whatever_its_time_says() {
     let before = inode();
     place.sh("cd src; cp -p a.txt ../was; printf b >a.txt; touch -r ../was a.txt; chmod 600 big; touch big; chmod u+w a/b; echo new >a/b/new; chmod u-w a/b");
     assert_eq!(place.run("put -r --quick --dry-run src dst").ok(), "copy dst/a/b/new\n");
-    assert_eq!(place.run("put -r -v src dst").ok(), "copy dst/a/b/new\ncopy dst/a.txt\n");
+    let mut changes = Vec::from_iter(place.run("put -r -v src dst").ok().lines().map(String::from));
+    changes.sort();
+    assert_eq!(changes, ["copy dst/a.txt", "copy dst/a/b/new"]);
     assert_eq!(inode(), before);
     assert_same(&place.path("src"), &place.path("far/dst"));
 }
@@ -145,15 +147,18 @@ fn a_mirror_deletes_all_but_what_is_excluded() {
 #[test]
 fn a_plain_server_gets_what_it_can_carry_and_the_rest_is_named() {
     let place = project();
-    insta::assert_snapshot!(place.plainly("put -r src dst").fails(1), @r"
+    let mut complaints =
+        Vec::from_iter(place.plainly("put -r src dst").fails(1).lines().map(String::from));
+    complaints[..4].sort();
+    insta::assert_snapshot!(complaints.join("\n"), @r"
     sandwire-remote: dst/a/link: the server speaks only protocol 3, which cannot carry a link
     sandwire-remote: dst/gone: the server speaks only protocol 3, which cannot carry a link
-    sandwire-remote: dst/odd\xff: the server speaks only protocol 3, which cannot carry a name that is not UTF-8
     sandwire-remote: dst/odd-link: the server speaks only protocol 3, which cannot carry a link
+    sandwire-remote: dst/odd\xff: the server speaks only protocol 3, which cannot carry a name that is not UTF-8
     sandwire-remote: 4 not copied; the rest is
     ");
     place.sh("cd src; rm odd*; rm a/link gone; touch -d @1500000000.25 a.txt; chmod 640 big");
-    insta::assert_snapshot!(place.plainly("put -r src dst").fails(0), @"sandwire-remote: the server speaks only protocol 3, which cannot sync directories or carry their modes and times (4 here)");
+    insta::assert_snapshot!(place.plainly("put -r src dst").fails(0), @"sandwire-remote: the server speaks only protocol 3, which cannot sync directories or carry their modes and times (4 here); if it is an older sandwire, `install` replaces it");
     place.sh(r#"ln -s big far/dst/link; touch "far/dst/$(printf 'a\377')""#);
     insta::assert_snapshot!(place.plainly("get -r dst back").fails(1), @"
     sandwire-remote: dst/a�: its name or target is not UTF-8, which protocol 3 cannot carry

@@ -1,11 +1,12 @@
 //! A copy that fails names the path, and leaves each file old or whole.
 
 use std::process::Stdio;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use sandwire_testkit::link::{self, Fate};
 use sandwire_testkit::process::{self, Signal};
-use sandwire_testkit::{Terminal, eventually, noise};
+use sandwire_testkit::{Terminal, eventually, noise, tree};
 
 use crate::support::Place;
 
@@ -33,10 +34,10 @@ fn finish(place: &Place, word: &str, to: &str) -> usize {
     eventually("the partial file is free", || {
         partial(place, to).is_none_or(|path| std::fs::File::open(path).unwrap().try_lock().is_ok())
     });
-    let summary = place.run(&format!("{word} -v near/file near/file")).fails(0);
+    let sent = place.bytes_sent(&format!("{word} near/file near/file"));
     assert!(std::fs::read(place.path(to).join("file")).unwrap() == noise(SIZE));
     assert_eq!(place.names(to), "file");
-    summary.split(' ').nth_back(2).unwrap().parse().unwrap()
+    sent
 }
 
 #[test]
@@ -47,7 +48,9 @@ fn a_cut_or_silent_link_leaves_the_old_file_and_the_next_copy_resumes() {
             let _server = place.listen();
             link::relay(&place.path("link.sock"), place.path("server.sock"), move |_| fate);
             let complaint = place
-                .run(&format!("{word} --connect unix:link.sock --silence 3s near/file near/file"))
+                .run(&format!(
+                    "{word} --connect unix:link.sock --silence 3s --reconnect 0 near/file near/file"
+                ))
                 .fails(125);
             assert!(
                 complaint.starts_with("sandwire-remote: stopped at near/file: connection lost"),
@@ -60,15 +63,56 @@ fn a_cut_or_silent_link_leaves_the_old_file_and_the_next_copy_resumes() {
 }
 
 #[test]
+fn a_copy_goes_on_through_cut_and_silent_links() {
+    for (word, from, to) in DIRECTIONS {
+        let place = prepared(from, to);
+        place.sh(&format!(
+            "cd {from}; for n in $(seq 300); do head -c 30000 /dev/urandom >small$n; done"
+        ));
+        let _server = place.listen();
+        let failures = link::relay(&place.path("link.sock"), place.path("server.sock"), |number| {
+            if number == 1 { Fate::SilentAfter(SIZE / 8) } else { Fate::CutAfter(SIZE / 8) }
+        });
+        let log = place
+            .run(&format!("{word} -r --connect unix:link.sock --silence 3s near near"))
+            .fails(0);
+        assert!(failures.load(SeqCst) >= 8 && log.contains("trying again"), "{log}");
+        // The server of the silent link may still be tidying up.
+        place.run(&format!("{word} -r near near")).ok();
+        tree::assert_same(&place.path(from), &place.path(to));
+    }
+}
+
+#[test]
+fn partial_files_that_nobody_writes_are_removed() {
+    const ORPHAN: &str = ".sandwire-0123456789abcdef0123456789abcdef.part";
+    const HELD: &str = ".sandwire-ffffffffffffffffffffffffffffffff.part";
+    for (word, from, to) in DIRECTIONS {
+        let place = Place::with(&[
+            (&format!("{from}/sub/file"), "new"),
+            (&format!("{to}/sub/{ORPHAN}"), "orphan"),
+            (&format!("{to}/{HELD}"), "under way"),
+        ]);
+        let held = std::fs::File::open(place.path(to).join(HELD)).unwrap();
+        held.lock().unwrap();
+        place.run(&format!("{word} -r near near")).ok();
+        assert_eq!(place.names(to), format!("{HELD} sub sub/file"));
+        drop(held);
+        place.plainly(&format!("{word} -r near near")).ok();
+        assert_eq!(place.names(to), "sub sub/file");
+    }
+}
+
+#[test]
 fn a_damaged_partial_file_is_not_trusted() {
     let (word, from, to) = DIRECTIONS[0];
     let place = prepared(from, to);
     let _server = place.listen();
     link::relay(&place.path("link.sock"), place.path("server.sock"), |_| Fate::CutAfter(SIZE / 2));
-    place.run("put --connect unix:link.sock near/file near/file").fails(125);
+    place.run("put --connect unix:link.sock --reconnect 0 near/file near/file").fails(125);
     let file = std::fs::File::options().write(true).open(partial(&place, to).unwrap()).unwrap();
     std::os::unix::fs::FileExt::write_all_at(&file, b"damage", 1000).unwrap();
-    assert_eq!(finish(&place, word, to), SIZE);
+    assert!(finish(&place, word, to) < SIZE * 3 / 4);
 }
 
 /// Starts a slow copy, lets `meddle` at it, and returns its code and complaint.

@@ -4,8 +4,14 @@
 
 mod commands;
 mod copies;
+mod differences;
 mod failures;
+mod gitignore;
+mod guards;
 mod hostile;
 mod install;
+mod library;
 mod server;
+mod sources;
 mod support;
+mod watch;

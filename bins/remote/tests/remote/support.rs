@@ -9,6 +9,10 @@ use tempfile::TempDir;
 
 pub(crate) const BIN: &str = env!("CARGO_BIN_EXE_sandwire-remote");
 
+/// For each direction: its word, and the directories that `src` and `dst` name in it.
+pub(crate) const WAYS: [(&str, &str, &str); 2] =
+    [("put", "src", "far/dst"), ("get", "far/src", "dst")];
+
 /// A directory in which clients run, with the far end's home in `far`.
 pub(crate) struct Place(TempDir);
 
@@ -32,7 +36,14 @@ impl Place {
     }
 
     pub(crate) fn sh(&self, script: &str) {
-        Command::new("sh").args(["-ec", script]).current_dir(&self.0).run().ok();
+        self.output(script);
+    }
+
+    /// What a script prints. It has the far end's home, and so none of the real user's git settings.
+    pub(crate) fn output(&self, script: &str) -> String {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(&self.0).env("HOME", self.path("far"));
+        shell.env("XDG_CONFIG_HOME", self.path("far/.config")).run().ok()
     }
 
     /// The binary with these words, aimed at `local`.
@@ -42,6 +53,8 @@ impl Place {
             .args(words.split(' '))
             .current_dir(&self.0)
             .env("HOME", self.path("far"))
+            .env("XDG_CACHE_HOME", self.path("cache"))
+            .env("XDG_CONFIG_HOME", self.path("far/.config"))
             .env("SANDWIRE_CONNECT", "local");
         command
     }
@@ -60,6 +73,12 @@ impl Place {
 
     pub(crate) fn plainly(&self, words: &str) -> Ran {
         self.via(r#"exec "$@" --plain"#, words)
+    }
+
+    /// How many bytes a copy that succeeds says that it has sent.
+    pub(crate) fn bytes_sent(&self, words: &str) -> usize {
+        let summary = self.run(&format!("{words} -v")).fails(0);
+        summary.split(' ').nth_back(2).unwrap().parse().unwrap()
     }
 
     pub(crate) fn listen(&self) -> Daemon {

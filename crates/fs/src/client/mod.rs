@@ -1,20 +1,27 @@
 //! The typed calls.
 
+mod list;
 mod pipeline;
+mod read;
+mod redial;
+mod replies;
+mod watch;
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use bytes::{Bytes, BytesMut};
-use futures::{Stream as AsyncStream, StreamExt, TryStreamExt};
+use bytes::Bytes;
 use sandwire_connect::{Connector, FarEnd, Local};
-use sandwire_fs_proto::{
-    Entry, ErrorKind, MAX_LIST_ENTRIES, Pane, Processes, Reply, Request, name,
-};
+use sandwire_fs_proto::{Entry, Pane, Processes, Reply, Request};
 use sandwire_transport::Stream;
 
-pub(crate) use self::pipeline::{Answer, Pipeline};
+pub(crate) use self::pipeline::Pipeline;
+pub(crate) use self::read::plain_stamp;
+pub(crate) use self::redial::Redial;
+pub(crate) use self::watch::Subscription;
+pub use self::watch::{Watch, WatchEvent, WatchOptions};
 use crate::Error;
+use crate::path::to_wire;
 
 const FAR_END: FarEnd = FarEnd {
     program: "sandwire-remote",
@@ -25,39 +32,36 @@ const FAR_END: FarEnd = FarEnd {
     local: Local::Spawn,
 };
 
-/// Of each Read of a long file, and how many are under way.
-const READ_BYTES: u32 = 512 << 10;
-const READS_AHEAD: usize = 16;
-
-/// The most memory that the entries of one directory may take.
-const MAX_LISTING_BYTES: usize = 256 << 20;
-
 /// A connection to a file server. Clones share it, and it closes with the last of them.
 ///
 /// A relative path, and `~/`, begin at the far user's home. Calls take effect in the order in which
 /// they are first polled, and dropping one's future does not take it back.
 #[derive(Debug, Clone)]
 pub struct Client {
-    pub(crate) pipeline: Pipeline,
+    /// Replaced when the client dials again.
+    pipeline: Arc<Mutex<Pipeline>>,
+    pub(crate) connector: Option<Connector>,
     /// Held by the copy that has the connection's open tree.
-    pub(crate) copying: std::sync::Arc<tokio::sync::Mutex<()>>,
-}
-
-pub(crate) fn wire_path(path: impl AsRef<Path>) -> String {
-    name::escape(path.as_ref().as_os_str().as_bytes())
+    pub(crate) copying: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Client {
     /// Connects to the server at `connector`'s place. For `local` that is a thread of this process,
     /// unless a far-end binary is named.
     pub async fn connect(connector: &Connector) -> Result<Self, Error> {
-        Ok(Self::new(connector.far_end(&FAR_END).await?))
+        let stream = connector.far_end(&FAR_END).await?;
+        Ok(Self { connector: Some(connector.clone()), ..Self::new(stream) })
     }
 
-    /// A client on any stream that reaches a server. Needs a tokio runtime. A plain server cannot say
-    /// that it is busy, so it may be silent eight times as long as the stream allows.
+    /// A client on any stream that reaches a server. Needs a tokio runtime. It cannot dial again
+    /// when the link is lost.
     pub fn new(stream: Stream) -> Self {
-        Self { pipeline: Pipeline::open(stream), copying: Default::default() }
+        let pipeline = Arc::new(Mutex::new(Pipeline::open(stream)));
+        Self { pipeline, connector: None, copying: Arc::default() }
+    }
+
+    pub(crate) fn pipeline(&self) -> Pipeline {
+        self.pipeline.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Sends any request of version 3 at once, and returns its reply.
@@ -65,7 +69,7 @@ impl Client {
         &self,
         request: Request,
     ) -> impl Future<Output = Result<Reply, Error>> + Send + use<> {
-        self.pipeline.send(request)
+        self.pipeline().send(request)
     }
 
     async fn ask<T>(
@@ -74,7 +78,7 @@ impl Client {
         request: impl FnOnce(String) -> Request,
         pick: fn(Reply) -> Option<T>,
     ) -> Result<T, Error> {
-        let path = wire_path(path);
+        let path = to_wire(path);
         match self.call(request(path.clone())).await? {
             Reply::Err { kind, message } => Err(Error::File { path, kind, message }),
             reply => pick(reply).ok_or(Error::protocol("a reply of the wrong kind")),
@@ -98,100 +102,6 @@ impl Client {
             |reply| if let Reply::Stat { entry } = reply { Some(entry) } else { None },
         )
         .await
-    }
-
-    /// A directory's entries, in the order of their names. [`proto::name`](crate::proto::name) says
-    /// how a name that is not UTF-8 is written.
-    pub async fn list(&self, path: impl AsRef<Path>) -> Result<Vec<Entry>, Error> {
-        self.list_by_wire_path(&wire_path(path)).await
-    }
-
-    pub(crate) async fn list_by_wire_path(&self, path: &str) -> Result<Vec<Entry>, Error> {
-        let (mut all, mut offset, mut bytes) = (Vec::new(), 0u32, 0);
-        loop {
-            let (total, entries) = match self
-                .call(Request::List { path: path.into(), offset, limit: MAX_LIST_ENTRIES })
-                .await?
-            {
-                Reply::List { total, entries } => (total, entries),
-                other => return Err(Error::unexpected(path, other)),
-            };
-            if entries.is_empty() && offset < total {
-                return Err(Error::file(
-                    path,
-                    ErrorKind::PermissionDenied,
-                    "its entries cannot be looked at",
-                ));
-            }
-            bytes += entries
-                .iter()
-                .map(|it| size_of::<Entry>() + it.name.len() + it.link_target.len())
-                .sum::<usize>();
-            if bytes > MAX_LISTING_BYTES {
-                return Err(Error::file(path, ErrorKind::TooLarge, "it has too many entries"));
-            }
-            all.extend(entries);
-            // Not by the entries that came: a name that has just gone is left out of its page.
-            offset = offset.saturating_add(MAX_LIST_ENTRIES);
-            if offset >= total {
-                return Ok(all);
-            }
-        }
-    }
-
-    /// Up to `len` bytes from `offset`, and whether the file ends there.
-    pub async fn read(
-        &self,
-        path: impl AsRef<Path>,
-        offset: u64,
-        len: u32,
-    ) -> Result<(Bytes, bool), Error> {
-        let pick = |reply| {
-            if let Reply::Read { data, eof } = reply { Some((data, eof)) } else { None }
-        };
-        match self.ask(path, |path| Request::Read { path, offset, len }, pick).await? {
-            (data, _) if data.len() > len as usize => {
-                Err(Error::protocol("more data than was asked for"))
-            }
-            read => Ok(read),
-        }
-    }
-
-    /// A whole file, in pieces that are asked for ahead.
-    pub fn read_pieces<'a>(
-        &'a self,
-        path: &'a Path,
-    ) -> impl AsyncStream<Item = Result<Bytes, Error>> + Send + 'a {
-        let piece = move |number: u64| self.read(path, number * u64::from(READ_BYTES), READ_BYTES);
-        // Most files end with the first.
-        let pieces = futures::stream::once(piece(0))
-            .chain(futures::stream::iter(1..).map(piece).buffered(READS_AHEAD));
-        futures::stream::try_unfold(Some(Box::pin(pieces)), async |pieces| {
-            let Some(mut pieces) = pieces else { return Ok(None) };
-            match pieces.try_next().await? {
-                Some((data, false)) if data.len() < READ_BYTES as usize => {
-                    Err(Error::protocol("a short read"))
-                }
-                piece => Ok(piece.map(|(data, eof)| (data, (!eof).then_some(pieces)))),
-            }
-        })
-    }
-
-    /// A whole file, unless it has more than `limit` bytes.
-    pub async fn read_to_end(&self, path: impl AsRef<Path>, limit: usize) -> Result<Bytes, Error> {
-        let (mut pieces, mut whole) =
-            (std::pin::pin!(self.read_pieces(path.as_ref())), BytesMut::new());
-        while let Some(piece) = pieces.try_next().await? {
-            if piece.len() > limit - whole.len() {
-                return Err(Error::file(
-                    &wire_path(&path),
-                    ErrorKind::TooLarge,
-                    format!("it has more than {limit} bytes"),
-                ));
-            }
-            whole.extend_from_slice(&piece);
-        }
-        Ok(whole.freeze())
     }
 
     /// Replaces a file with up to 32 MiB, atomically and durably. [`put`](Self::put) takes any size.
@@ -220,12 +130,12 @@ impl Client {
 
     /// Moves something to a name that is free.
     pub async fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<(), Error> {
-        self.tell(from, |from| Request::Rename { from, to: wire_path(to) }).await
+        self.tell(from, |from| Request::Rename { from, to: to_wire(to) }).await
     }
 
     /// Moves a file over one that exists.
     pub async fn replace(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<(), Error> {
-        self.tell(from, |from| Request::Replace { from, to: wire_path(to) }).await
+        self.tell(from, |from| Request::Replace { from, to: to_wire(to) }).await
     }
 
     /// Removes a file, a link or an empty directory.

@@ -1,99 +1,74 @@
-use std::ffi::OsString;
-use std::fs::File;
-use std::io;
-use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+//! The two ends of one attempt at a copy.
 
-use sandwire_fs_proto::{Reply, Request, name};
-use tokio::sync::{OwnedMutexGuard, oneshot};
+use std::sync::Arc;
 
-use crate::client::{Answer, Pipeline};
-use crate::error::{invalid, refusal};
-use crate::tree::{self, anchor_at};
+use crate::client::Pipeline;
+use crate::end::{End, LocalEnd, far_end};
 use crate::{Client, Error};
 
-/// One end of a copy, which answers the extension's requests in order.
-pub(super) struct End {
-    pub(super) pipeline: Pipeline,
-    /// Of the tree.
-    pub(super) path: String,
-    /// It has no hashes or links.
-    pub(super) is_plain: bool,
-    /// A connection has one open tree.
-    _turn: Option<OwnedMutexGuard<()>>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+pub(super) enum Direction {
+    Put,
+    Get,
 }
 
-/// The thread behind the local end.
-pub(super) struct Worker(oneshot::Receiver<()>);
-
-impl Worker {
-    /// Waits until it has tidied up, which it does once its end is dropped.
-    pub(super) async fn finish(self) {
-        _ = self.0.await;
-    }
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Attempt {
+    First,
+    AfterLostLink,
 }
 
-pub(super) fn join(root: &str, path: &str) -> String {
-    if path.is_empty() || root.is_empty() {
-        format!("{root}{path}")
-    } else {
-        format!("{}/{path}", root.trim_end_matches('/'))
-    }
+pub(super) struct Ends {
+    pub(super) direction: Direction,
+    pub(super) attempt: Attempt,
+    local: LocalEnd,
+    far: Box<dyn End>,
+    pipeline: Pipeline,
 }
 
-impl End {
-    pub(super) fn local(path: String) -> (Self, Worker) {
-        let ((pipeline, mut calls), (alive, finished)) = (Pipeline::new(), oneshot::channel());
-        tokio::task::spawn_blocking(move || {
-            let (_alive, mut tree) = (alive, None);
-            while let Some((request, answer)) = calls.blocking_recv() {
-                // Nobody waits for it once the copy has stopped.
-                if !answer.is_closed() || matches!(request, Request::Store { .. }) {
-                    _ = answer.send(answer_locally(&mut tree, request).unwrap_or_else(refusal));
-                }
-            }
-        });
-        (Self { pipeline, path, is_plain: false, _turn: None }, Worker(finished))
+impl Ends {
+    /// Waits until the client's earlier copies are over.
+    pub(super) async fn new(client: &Client, direction: Direction, attempt: Attempt) -> Self {
+        let turn = Arc::new(client.copying.clone().lock_owned().await);
+        let local = LocalEnd::new(turn.clone());
+        Self { direction, attempt, local, pipeline: client.pipeline(), far: far_end(client, turn) }
     }
 
-    pub(super) async fn remote(client: &Client, path: String) -> Result<Self, Error> {
-        let turn = client.copying.clone().lock_owned().await;
-        let is_plain = !client.pipeline.is_extended().await?;
-        let pipeline =
-            if is_plain { super::plain::adapt(client.clone()) } else { client.pipeline.clone() };
-        Ok(Self { pipeline, path, is_plain, _turn: Some(turn) })
+    pub(super) fn far(&self) -> &dyn End {
+        &*self.far
     }
 
-    pub(super) fn send(&self, request: Request) -> Answer {
-        self.pipeline.send(request)
-    }
-
-    pub(super) async fn make_parents(&self) -> Result<(), Error> {
-        let parent =
-            self.path.trim_end_matches('/').rsplit_once('/').map_or(".", |(parent, _)| parent);
-        match self.send(Request::Mkdir { path: parent.into(), parents: true }).await? {
-            Reply::Done {} => Ok(()),
-            other => Err(Error::unexpected(parent, other)),
+    pub(super) fn source(&self) -> &dyn End {
+        match self.direction {
+            Direction::Put => &self.local,
+            Direction::Get => self.far(),
         }
     }
-}
 
-fn answer_locally(tree: &mut Option<tree::Tree>, request: Request) -> io::Result<Reply> {
-    let local = |path: &str| {
-        let path = PathBuf::from(OsString::from_vec(
-            name::unescape(path).ok_or_else(|| invalid("the path holds a NUL"))?,
-        ));
-        Ok::<_, io::Error>(std::path::absolute(path)?.components().collect::<PathBuf>())
-    };
-    if let Request::Mkdir { path, .. } = &request {
-        let path = local(path)?;
-        std::fs::create_dir_all(&path)?;
-        path.ancestors().filter_map(|dir| File::open(dir).ok()).for_each(|dir| _ = dir.sync_all());
-        return Ok(Reply::Done {});
+    pub(super) fn sink(&self) -> &dyn End {
+        match self.direction {
+            Direction::Put => self.far(),
+            Direction::Get => &self.local,
+        }
     }
-    tree::answer(tree, request, |path| {
-        let path = local(path)?;
-        let path = if path.is_symlink() { path.canonicalize()? } else { path };
-        anchor_at(&path, |dir: &Path| Ok(File::open(dir.join("."))?.into()))
-    })
+
+    /// Whether the server was taken for sandwire's, and has turned out not to be. It has then
+    /// refused every request.
+    pub(super) fn has_misjudged_server(&self) -> bool {
+        !self.far.is_plain() && self.pipeline.is_known_plain()
+    }
+
+    /// After `error`: the files that have arrived whole take their names, and then nothing changes.
+    pub(super) async fn close_after(self, error: &Error) {
+        let is_at_work = !matches!(error, Error::File { .. } | Error::Refused { .. });
+        let is_far = self.direction == Direction::Put;
+        // Nothing has been sent to a server that has not answered yet.
+        if is_far && !self.pipeline.was_answered() {
+            return;
+        }
+        if is_at_work {
+            drop(self.sink().commit());
+        }
+        _ = self.sink().close().await;
+    }
 }

@@ -1,269 +1,336 @@
-//! Carrying out a plan. Three stages run at once, so no request waits for another's answer: one asks
-//! the source, one passes its answers to the sink, and one hears from the sink.
+//! Getting edits and data to the sink. No request waits for another's answer: callers queue orders
+//! and ask the source, one stage passes the orders to the sink, and one hears the sink's answers.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use sandwire_fs_proto::{Node, Reply, Request};
-use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
+use bytes::Bytes;
+use sandwire_fs_proto::{Node, Span};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use super::ends::End;
-use super::plan::Step;
+use super::ends::Ends;
 use super::tally::{Side, Tally};
-use super::{Change, CopyOptions, Event};
+use super::{Change, CopyOptions};
 use crate::Error;
-use crate::client::Answer;
+use crate::end::Pending;
+use crate::tree::{Edit, Piece, compressed};
 
-const PIECE_BYTES: u32 = 256 << 10;
+pub(super) const PIECE_BYTES: u32 = 256 << 10;
 
 /// All that is under way: the least, and what a link of this speed holds, up to the most. More would
 /// only pile up in ssh, whose buffers are slow to grow.
 const WINDOW_BYTES: Range<usize> = 1 << 20..8 << 20;
 const WINDOW_BYTES_PER_SECOND: f64 = 400e6;
 /// Each request counts for a little, too.
-const REQUEST_BYTES: u32 = 1 << 10;
+const REQUEST_BYTES: usize = 1 << 10;
 
 /// A link faster than this gains nothing from LZ4. Its speed is measured over this long.
 const FAST_LINK_BYTES_PER_SECOND: f64 = 130e6;
 const MEASURED_OVER: Duration = Duration::from_millis(50);
 
+/// Of the paths that are remembered for another try.
+const MAX_REFUSED: usize = 1000;
+
 /// What is being done to one path.
-struct Work {
-    node: Node,
-    change: Option<Change>,
+pub(super) struct Work {
+    pub(super) node: Node,
     /// Its other pieces are then dropped, and it is reported once.
-    failed: AtomicBool,
+    has_failed: AtomicBool,
+}
+
+impl Work {
+    pub(super) fn on(node: Node) -> Arc<Self> {
+        Arc::new(Self { node, has_failed: false.into() })
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed.load(Relaxed)
+    }
 }
 
 enum Order {
-    Tell(Request),
-    Store { offset: u64, len: u32, data: Answer },
+    Edit(Edit),
+    Store { offset: u64, len: u32, data: Pending<Bytes> },
+    Assemble { chunk_bytes: u32, spans: Vec<Span>, missing: oneshot::Sender<Pending<Vec<u32>>> },
 }
 
-struct Sent<'a> {
+/// Goes with an order until the sink has answered.
+struct Ticket {
     work: Arc<Work>,
-    answer: Answer,
-    /// Of the file, and on the link.
-    bytes: (u32, usize),
-    is_last: bool,
-    _room: SemaphorePermit<'a>,
+    /// What to report then.
+    change: Option<Change>,
+    _room: Option<OwnedSemaphorePermit>,
 }
 
-struct Flow<'a> {
-    source: &'a End,
-    sink: &'a End,
+struct Sent {
+    ticket: Ticket,
+    answer: Pending<()>,
+    file_bytes: u32,
+    link_bytes: usize,
+}
+
+/// The receiving side of a [`Flow`]'s queue. `None` ends it.
+pub(super) struct Queue(mpsc::UnboundedReceiver<Option<(Order, Ticket)>>);
+
+pub(super) struct Flow<'a> {
+    ends: &'a Ends,
     options: &'a CopyOptions,
     tally: &'a Tally<'a>,
-    window: Semaphore,
-    pack: AtomicBool,
+    orders: mpsc::UnboundedSender<Option<(Order, Ticket)>>,
+    window: Arc<Semaphore>,
+    /// For [`follow_up`](Self::follow_up).
+    second_window: Arc<Semaphore>,
+    compress: AtomicBool,
+    /// The paths that the sink has failed at.
+    refused: Mutex<Vec<String>>,
 }
 
-type Ordered<'a> = (Arc<Work>, Order, SemaphorePermit<'a>);
-
-pub(super) async fn run(
-    source: &End,
-    sink: &End,
-    options: &CopyOptions,
-    tally: &Tally<'_>,
-    steps: mpsc::Receiver<Step>,
-) -> Result<(), Error> {
-    let flow = Flow {
-        source,
-        sink,
-        options,
-        tally,
-        window: Semaphore::new(WINDOW_BYTES.start),
-        pack: false.into(),
-    };
-    let ((orders, ordered), (sending, sent)) =
-        (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-    let ((), stop, (), ()) = tokio::try_join!(biased; flow.widen(), flow.ask(steps, orders), flow.pass(ordered, sending), flow.hear(sent))?;
-    match sink.send(Request::Commit {}).await? {
-        _ if options.dry_run => {}
-        Reply::Committed { failures } => {
-            failures.into_iter().for_each(|it| tally.fail(Side::Sink, &it.path, it.message))
-        }
-        other => return Err(Error::unexpected(&sink.path, other)),
+impl<'a> Flow<'a> {
+    pub(super) fn new(ends: &'a Ends, options: &'a CopyOptions, tally: &'a Tally) -> (Self, Queue) {
+        let (orders, queue) = mpsc::unbounded_channel();
+        let flow = Self {
+            ends,
+            options,
+            tally,
+            orders,
+            window: Semaphore::new(WINDOW_BYTES.start).into(),
+            second_window: Semaphore::new(WINDOW_BYTES.start).into(),
+            compress: false.into(),
+            refused: Mutex::default(),
+        };
+        (flow, Queue(queue))
     }
-    stop.map_or(Ok(()), |(path, reason)| {
-        tally.state().at = path;
-        Err(reason)
-    })
-}
 
-impl Flow<'_> {
-    /// Times a round trip, for which any answer will do.
-    async fn widen(&self) -> Result<(), Error> {
+    /// Queues an edit that stands on its own.
+    pub(super) async fn edit(&self, edit: Edit, change: Option<Change>) {
+        self.queue_edit(&self.window, work_for(&edit), edit, change).await;
+    }
+
+    /// The same, for the caller that drives the files' transfers. While it waits they stand still,
+    /// so it must not wait behind them.
+    pub(super) async fn follow_up(&self, edit: Edit, change: Option<Change>) {
+        self.queue_edit(&self.second_window, work_for(&edit), edit, change).await;
+    }
+
+    /// Queues an edit that begins or finishes a file.
+    pub(super) async fn edit_file(&self, work: &Arc<Work>, edit: Edit, change: Option<Change>) {
+        self.queue_edit(&self.window, work.clone(), edit, change).await;
+    }
+
+    async fn queue_edit(
+        &self,
+        window: &Arc<Semaphore>,
+        work: Arc<Work>,
+        edit: Edit,
+        change: Option<Change>,
+    ) {
+        if self.options.dry_run {
+            if let Some(change) = change {
+                self.tally.changed(change, &work.node.path);
+            }
+            return;
+        }
+        let _room = room(window, &work, 0).await;
+        _ = self.orders.send(Some((Order::Edit(edit), Ticket { work, change, _room })));
+    }
+
+    /// Has the source read a piece, and queues its Store.
+    pub(super) async fn copy(
+        &self,
+        work: &Arc<Work>,
+        offset: u64,
+        len: u32,
+        change: Option<Change>,
+    ) {
+        let _room = room(&self.window, work, len).await;
+        let data = self.ends.source().fetch(Piece {
+            path: work.node.path.clone(),
+            stamp: work.node.stamp,
+            offset,
+            len,
+            compress: self.compress.load(Relaxed),
+        });
+        let ticket = Ticket { work: work.clone(), change, _room };
+        _ = self.orders.send(Some((Order::Store { offset, len, data }, ticket)));
+    }
+
+    /// Queues the Store of a piece that is at hand.
+    pub(super) async fn store(&self, work: &Arc<Work>, offset: u64, raw: Bytes) {
+        let len = raw.len() as u32;
+        let _room = room(&self.window, work, len).await;
+        let shorter = if self.compress.load(Relaxed) { compressed(&raw) } else { None };
+        let data = Box::pin(std::future::ready(Ok(shorter.map_or(raw, Bytes::from))));
+        let ticket = Ticket { work: work.clone(), change: None, _room };
+        _ = self.orders.send(Some((Order::Store { offset, len, data }, ticket)));
+    }
+
+    /// Queues the chunks of a file at once. Gives the indexes of those that the sink lacks.
+    pub(super) fn assemble(
+        &self,
+        work: &Arc<Work>,
+        chunk_bytes: u32,
+        spans: Vec<Span>,
+    ) -> Pending<Vec<u32>> {
+        let (missing, asked) = oneshot::channel();
+        let ticket = Ticket { work: work.clone(), change: None, _room: None };
+        _ = self.orders.send(Some((Order::Assemble { chunk_bytes, spans, missing }, ticket)));
+        Box::pin(async { asked.await.map_err(|_| Error::Interrupted)?.await })
+    }
+
+    /// No more orders follow.
+    pub(super) fn end(&self) {
+        _ = self.orders.send(None);
+    }
+
+    /// Carries out the orders, and commits. Returns the sink's receipts, if they are `wanted`.
+    pub(super) async fn run(
+        &self,
+        queue: Queue,
+        wanted: impl Fn() -> bool,
+    ) -> Result<Vec<u64>, Error> {
+        let (sending, sent) = mpsc::unbounded_channel();
+        let passed = async {
+            if self.pass(queue, sending).await? == 0 {
+                return Ok((Vec::new(), Vec::new()));
+            }
+            let committed = self.ends.sink().commit();
+            let receipts = if wanted() { self.ends.sink().receipts().await? } else { Vec::new() };
+            Ok((committed.await?, receipts))
+        };
+        let carried_out = async { tokio::try_join!(passed, self.hear(sent)) };
+        let ((failures, receipts), ()) = tokio::select! {
+            biased;
+            error = self.widen() => return Err(error),
+            carried_out = carried_out => carried_out?,
+        };
+        for failure in failures {
+            self.report(Side::Sink, failure.path, failure.message);
+        }
+        Ok(receipts)
+    }
+
+    /// Fits the window to the link's round trip. Returns only on failure.
+    async fn widen(&self) -> Error {
         let began = Instant::now();
-        tokio::try_join!(self.source.send(Request::Hello {}), self.sink.send(Request::Hello {}))?;
+        if let Err(error) = self.ends.far().ping().await {
+            return error;
+        }
         let in_flight = (began.elapsed().as_secs_f64() * WINDOW_BYTES_PER_SECOND) as usize;
         self.window.add_permits(in_flight.min(WINDOW_BYTES.len()));
-        Ok(())
+        std::future::pending().await
     }
 
-    /// Returns where and why the plan has stopped early, if it has.
-    async fn ask<'a>(
-        &'a self,
-        mut steps: mpsc::Receiver<Step>,
-        orders: mpsc::UnboundedSender<Ordered<'a>>,
-    ) -> Result<Option<(String, Error)>, Error> {
-        let work = |node, change| Arc::new(Work { node, change, failed: false.into() });
-        while let Some(step) = steps.recv().await {
-            let (request, path, change) = match step {
-                Step::Stop { path, reason } => return Ok(Some((path, reason))),
-                Step::Tell { request, path, change } => (request, path, change),
-                Step::File { node, old, hashes, partial } => match old {
-                    Some(old) if is_same(hashes).await? => {
-                        self.tally.state().report.unchanged += 1;
-                        self.tally.tell(Event::Advanced(node.size));
-                        if (old.mode, old.mtime, old.mtime_nanos)
-                            == (node.mode, node.mtime, node.mtime_nanos)
-                        {
-                            continue;
-                        }
-                        (Request::Seal { node: node.clone() }, node.path, None)
-                    }
-                    _ if self.options.dry_run => {
-                        (Request::Commit {}, node.path, Some(Change::Copy))
-                    }
-                    _ => {
-                        let from = self.resumable(&node, partial).await?;
-                        self.fetch(work(node, Some(Change::Copy)), from, &orders).await;
+    /// Returns how many edits it has passed on.
+    async fn pass(
+        &self,
+        mut queue: Queue,
+        sent: mpsc::UnboundedSender<Sent>,
+    ) -> Result<u64, Error> {
+        let mut count = 0;
+        while let Some(Some((order, mut ticket))) = queue.0.recv().await {
+            let work = &ticket.work;
+            let mut file_bytes = 0;
+            let mut link_bytes = 0;
+            let edit = match order {
+                Order::Assemble { chunk_bytes, spans, missing } => {
+                    let path = work.node.path.clone();
+                    _ = missing.send(self.ends.sink().assemble(path, chunk_bytes, spans));
+                    continue;
+                }
+                Order::Edit(Edit::Finish(node)) if work.has_failed() => {
+                    ticket.change = None;
+                    Edit::Discard(node.path)
+                }
+                Order::Edit(edit) => edit,
+                Order::Store { offset, len, data } => match data.await {
+                    Err(error) => {
+                        self.fail(Side::Source, work, error)?;
                         continue;
+                    }
+                    Ok(_) if work.has_failed() => continue,
+                    Ok(data) if data.len() > len as usize => {
+                        return Err(Error::protocol("more data than was asked for"));
+                    }
+                    Ok(data) => {
+                        file_bytes = len;
+                        link_bytes = data.len();
+                        Edit::Store { node: work.node.clone(), offset, len, data }
                     }
                 },
             };
-            if self.options.dry_run {
-                change.inspect(|&change| self.tally.changed(change, &path));
-            } else {
-                _ = orders.send((
-                    work(Node { path, ..Node::default() }, change),
-                    Order::Tell(request),
-                    self.room(0).await,
-                ));
-            }
+            count += 1;
+            let answer = self.ends.sink().apply(edit);
+            _ = sent.send(Sent { ticket, answer, file_bytes, link_bytes });
         }
-        Ok(None)
+        Ok(count)
     }
 
-    /// How much of the file a broken copy has left, if that is still how the source begins.
-    async fn resumable(&self, node: &Node, partial: Option<Answer>) -> Result<u64, Error> {
-        let Some(partial) = partial else { return Ok(0) };
-        let left = partial.await?;
-        let Reply::Digest { len, .. } = left else { return Ok(0) };
-        let source = self
-            .source
-            .send(Request::Hash { path: node.path.clone(), partial: false, len })
-            .await?;
-        Ok(if source == left && len <= node.size { len } else { 0 })
-    }
-
-    async fn fetch<'a>(
-        &'a self,
-        work: Arc<Work>,
-        mut offset: u64,
-        orders: &mpsc::UnboundedSender<Ordered<'a>>,
-    ) {
-        let Node { path, stamp, size, .. } = &work.node;
-        self.tally.tell(Event::Advanced(offset));
-        // Even an empty file has a piece.
-        while !work.failed.load(Relaxed) {
-            let len = (size - offset).min(PIECE_BYTES.into()) as u32;
-            let room = self.room(len).await;
-            let data = self.source.send(Request::Fetch {
-                path: path.clone(),
-                stamp: *stamp,
-                offset,
-                len,
-                pack: self.pack.load(Relaxed),
-            });
-            _ = orders.send((work.clone(), Order::Store { offset, len, data }, room));
-            offset += u64::from(len);
-            if offset == *size {
-                break;
+    async fn hear(&self, mut sent: mpsc::UnboundedReceiver<Sent>) -> Result<(), Error> {
+        let mut since = Instant::now();
+        let mut carried = 0;
+        while let Some(Sent { ticket, answer, file_bytes, link_bytes }) = sent.recv().await {
+            let path = &ticket.work.node.path;
+            self.tally.state().at.clone_from(path);
+            match (answer.await, ticket.change) {
+                (Ok(()), Some(change)) => self.tally.changed(change, path),
+                (Ok(()), None) => {}
+                (Err(error), _) => self.fail(Side::Sink, &ticket.work, error)?,
             }
-        }
-    }
-
-    async fn room(&self, len: u32) -> SemaphorePermit<'_> {
-        self.window.acquire_many(len + REQUEST_BYTES).await.expect("the window is never closed")
-    }
-
-    async fn pass<'a>(
-        &'a self,
-        mut orders: mpsc::UnboundedReceiver<Ordered<'a>>,
-        sent: mpsc::UnboundedSender<Sent<'a>>,
-    ) -> Result<(), Error> {
-        while let Some((work, order, _room)) = orders.recv().await {
-            let (request, bytes, is_last) = match order {
-                Order::Tell(request) => (request, (0, 0), true),
-                Order::Store { offset, len, data } => match self.awaited(&work, data).await? {
-                    _ if work.failed.load(Relaxed) => continue,
-                    Reply::Data { data } if data.len() <= len as usize => {
-                        let (bytes, is_last) =
-                            ((len, data.len()), offset + u64::from(len) == work.node.size);
-                        (
-                            Request::Store { node: work.node.clone(), offset, len, data },
-                            bytes,
-                            is_last,
-                        )
-                    }
-                    other => {
-                        self.fail(Side::Source, &work, other)?;
-                        continue;
-                    }
-                },
-            };
-            _ = sent.send(Sent { answer: self.sink.send(request), work, bytes, is_last, _room });
-        }
-        Ok(())
-    }
-
-    async fn hear(&self, mut sent: mpsc::UnboundedReceiver<Sent<'_>>) -> Result<(), Error> {
-        let (mut since, mut carried) = (Instant::now(), 0);
-        while let Some(Sent { work, answer, bytes: (len, on_link), is_last, _room }) =
-            sent.recv().await
-        {
-            self.tally.state().at.clone_from(&work.node.path);
-            match answer.await? {
-                Reply::Done {} => work
-                    .change
-                    .filter(|_| is_last)
-                    .into_iter()
-                    .for_each(|it| self.tally.changed(it, &work.node.path)),
-                other => self.fail(Side::Sink, &work, other)?,
-            }
-            self.tally.state().report.bytes_sent += on_link as u64;
-            self.tally.tell(Event::Advanced(len.into()));
-            carried += on_link;
+            self.tally.sent(link_bytes);
+            self.tally.advanced(file_bytes.into());
+            carried += link_bytes;
             if since.elapsed() >= MEASURED_OVER {
                 let is_slow =
                     (carried as f64) < FAST_LINK_BYTES_PER_SECOND * since.elapsed().as_secs_f64();
-                self.pack.store(is_slow && !self.sink.is_plain, Relaxed);
-                (since, carried) = (Instant::now(), 0);
+                self.compress.store(is_slow && !self.ends.far().is_plain(), Relaxed);
+                since = Instant::now();
+                carried = 0;
             }
         }
         Ok(())
     }
 
-    async fn awaited(&self, work: &Work, answer: Answer) -> Result<Reply, Error> {
-        answer.await.inspect_err(|_| self.tally.state().at.clone_from(&work.node.path))
-    }
-
-    fn fail(&self, side: Side, work: &Work, reply: Reply) -> Result<(), Error> {
-        let Reply::Err { message, .. } = reply else { return Err(Error::unexpected("", reply)) };
-        if !work.failed.swap(true, Relaxed) {
-            self.tally.fail(side, &work.node.path, message);
+    /// Reports a failure of one path. Any other error is returned, and ends the copy.
+    pub(super) fn fail(&self, side: Side, work: &Work, error: Error) -> Result<(), Error> {
+        let Error::File { message, .. } = error else {
+            self.tally.state().at.clone_from(&work.node.path);
+            return Err(error);
+        };
+        if !work.has_failed.swap(true, Relaxed) {
+            self.report(side, work.node.path.clone(), message);
         }
         Ok(())
     }
+
+    fn report(&self, side: Side, path: String, message: String) {
+        self.tally.fail(side, &path, message);
+        let mut refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
+        if side == Side::Sink && refused.len() < MAX_REFUSED && crate::path::is_in_tree(&path) {
+            refused.push(path);
+        }
+    }
+
+    /// The paths that the sink has failed at, as when its disk was full.
+    pub(super) fn into_refused(self) -> Vec<String> {
+        self.refused.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
-/// Without hashes, the size and the time have said so.
-async fn is_same(hashes: Option<[Answer; 2]>) -> Result<bool, Error> {
-    let Some([source, sink]) = hashes else { return Ok(true) };
-    let source = source.await?;
-    Ok(matches!(source, Reply::Digest { .. }) && source == sink.await?)
+fn work_for(edit: &Edit) -> Arc<Work> {
+    Work::on(match edit {
+        Edit::Store { node, .. } | Edit::Finish(node) | Edit::Place(node) | Edit::Seal(node) => {
+            node.clone()
+        }
+        Edit::Create { path, .. }
+        | Edit::Discard(path)
+        | Edit::Remove(path)
+        | Edit::Sweep(path) => Node { path: path.clone(), ..Node::default() },
+    })
+}
+
+async fn room(window: &Arc<Semaphore>, work: &Work, len: u32) -> Option<OwnedSemaphorePermit> {
+    let bytes = REQUEST_BYTES + work.node.path.len() + work.node.text.len() + len as usize;
+    window.clone().acquire_many_owned(bytes.min(WINDOW_BYTES.start) as u32).await.ok()
 }

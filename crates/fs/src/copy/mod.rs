@@ -1,43 +1,66 @@
-//! Copying a file or a tree between two ends, one of which is this machine.
+//! Copying files and trees between two [ends](crate::end), one of which is this machine.
 //!
-//! Both ends answer the same requests, so `put` and `get` are one engine. [`plan`] merges their two
-//! scans into steps, and [`flow`] carries those out without waiting for any answer.
+//! Both ends take the same calls, so `put` and `get` are one engine. The [`copier`] makes passes over
+//! each source. In a [`pass`], [`plan`] merges the two ends' scans into steps, [`transfer`] finds what
+//! each file needs, and [`flow`] gets that to the destination without waiting for any answer.
 
+mod cache;
+mod copier;
 mod ends;
 mod flow;
+mod guard;
+mod job;
+mod maps;
 mod options;
-mod plain;
+mod pass;
 mod plan;
+mod previews;
+mod removal;
+mod report;
 mod scan;
+mod stream;
 mod tally;
+mod transfer;
+mod watch;
 
 use std::path::Path;
 
-use sandwire_fs_proto::{ErrorKind, NodeKind};
+use tokio::io::AsyncRead;
 
-use self::ends::End;
+use self::copier::Copier;
+use self::ends::Direction;
+use self::job::Job;
 pub use self::options::CopyOptions;
-use self::scan::Scan;
-use self::tally::Tally;
-pub use self::tally::{Change, Event, Report};
-use crate::client::wire_path;
+pub use self::report::{Change, Event, Report};
+use crate::path::to_wire;
 use crate::{Client, Error};
 
 impl Client {
     /// Copies from this machine to the server, and returns once all is on its disk.
     ///
     /// `to` becomes the copy of `from`. If it ends in `/`, or is a directory while `from` is a file,
-    /// the copy goes inside it. Missing parents are made. A client runs one copy at a time.
+    /// the copy goes inside it. Missing parents are made. A client runs one copy at a time. After a
+    /// lost link it dials again, for as long as [`Connector::reconnect`] allows.
     ///
-    /// Whatever fails, and if the future is dropped, each file there is old or whole.
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if the copy would do harm, [`Error::Incomplete`] if some paths have failed,
+    /// and [`Error::Stopped`] if it has broken off. In each case every file there is old or whole,
+    /// and the copy is over when this returns.
+    ///
+    /// # Cancelling
+    ///
+    /// If the future is dropped, the files that do not have their names yet never get them. Requests
+    /// that were sent already still take effect, before any later call of this client does.
+    ///
+    /// [`Connector::reconnect`]: sandwire_connect::Connector::reconnect
     pub async fn put(
         &self,
         from: impl AsRef<Path>,
         to: impl AsRef<Path>,
         options: &CopyOptions,
     ) -> Result<Report, Error> {
-        let local = End::local(wire_path(from));
-        copy(local, End::remote(self, wire_path(to)), options, true).await
+        self.copy(Direction::Put, vec![Job::new(to_wire(from), to_wire(to))], options).await
     }
 
     /// Copies from the server to this machine, as [`put`](Self::put) does.
@@ -50,94 +73,59 @@ impl Client {
         to: impl AsRef<Path>,
         options: &CopyOptions,
     ) -> Result<Report, Error> {
-        let local = End::local(wire_path(to));
-        copy(local, End::remote(self, wire_path(from)), options, false).await
+        self.copy(Direction::Get, vec![Job::new(to_wire(from), to_wire(to))], options).await
+    }
+
+    /// [Puts](Self::put) each of `sources` into the directory `dir`, under its own name. One whose
+    /// name is [excluded](CopyOptions::exclude) is left out. One that fails does not stop the others.
+    pub async fn put_into(
+        &self,
+        sources: &[impl AsRef<Path>],
+        dir: impl AsRef<Path>,
+        options: &CopyOptions,
+    ) -> Result<Report, Error> {
+        self.copy(Direction::Put, jobs_into(sources, dir.as_ref()), options).await
+    }
+
+    /// [Gets](Self::get) each of `sources` into the directory `dir`, as [`put_into`](Self::put_into) does.
+    pub async fn get_into(
+        &self,
+        sources: &[impl AsRef<Path>],
+        dir: impl AsRef<Path>,
+        options: &CopyOptions,
+    ) -> Result<Report, Error> {
+        self.copy(Direction::Get, jobs_into(sources, dir.as_ref()), options).await
+    }
+
+    /// Makes all that `reader` gives the content of the file `to`, atomically and durably. A file
+    /// that exists keeps its mode, and a new one gets 0644.
+    ///
+    /// A stream cannot be read twice, so a lost link is an error. After any error, and if the
+    /// future is dropped before `reader` has ended, the file is as it was.
+    pub async fn put_stream(
+        &self,
+        reader: impl AsyncRead + Unpin,
+        to: impl AsRef<Path>,
+        options: &CopyOptions,
+    ) -> Result<Report, Error> {
+        stream::put(self, reader, &to_wire(to), options).await
+    }
+
+    async fn copy(
+        &self,
+        direction: Direction,
+        jobs: Vec<Job>,
+        options: &CopyOptions,
+    ) -> Result<Report, Error> {
+        if jobs.is_empty() {
+            return Ok(Report::default());
+        }
+        // Its state is large, and callers need not carry that.
+        Box::pin(Copier::new(self, direction, jobs, options)?.run()).await
     }
 }
 
-async fn copy(
-    local: (End, ends::Worker),
-    remote: impl Future<Output = Result<End, Error>>,
-    options: &CopyOptions,
-    upward: bool,
-) -> Result<Report, Error> {
-    let (local, worker) = local;
-    let tally = Tally::new(options);
-    let copied = async {
-        let remote = remote.await?;
-        let (source, mut sink) = if upward { (local, remote) } else { (remote, local) };
-        let scans = open(&source, &mut sink, options).await?;
-        tally.begin(&source.path, &sink.path, sink.is_plain);
-        let (steps, planned) = tokio::sync::mpsc::channel(plan::STEPS_AHEAD);
-        let planner = plan::Planner::new(&source, &sink, options, &tally, steps, upward)?;
-        tokio::try_join!(planner.run(scans), flow::run(&source, &sink, options, &tally, planned))
-            .map(drop)
-    };
-    let copied = tokio::select! {
-        copied = copied => copied,
-        () = options.stop.cancelled() => Err(Error::Interrupted),
-    };
-    worker.finish().await;
-    tally.conclude(copied)
-}
-
-/// Settles what the destination is, and begins both scans.
-async fn open(source: &End, sink: &mut End, options: &CopyOptions) -> Result<(Scan, Scan), Error> {
-    let name = source
-        .path
-        .trim_end_matches('/')
-        .rsplit('/')
-        .next()
-        .filter(|name| !["", ".", "..", "~"].contains(name));
-    let inside = |sink: &End| {
-        name.map_or(sink.path.clone(), |name| format!("{}/{name}", sink.path.trim_end_matches('/')))
-    };
-    if sink.path.ends_with('/') {
-        sink.path = inside(sink);
-    }
-    let (from, mut to) = tokio::join!(Scan::open(source, options), Scan::open(sink, options));
-    let from = from?;
-    let kind = match from.root() {
-        None => {
-            return Err(Error::file(
-                &source.path,
-                ErrorKind::NotFound,
-                "no such file or directory",
-            ));
-        }
-        Some(root) if root.kind == NodeKind::Dir && !options.recursive => {
-            return Err(Error::file(
-                &source.path,
-                ErrorKind::IsADirectory,
-                "it is a directory, and the copy is not recursive",
-            ));
-        }
-        Some(root) => root.kind,
-    };
-    match (to.as_ref().map(|to| to.root().map(|root| root.kind)), kind) {
-        (Ok(Some(NodeKind::Dir)), NodeKind::File) => {
-            sink.path = inside(sink);
-            to = Scan::open(sink, options).await;
-        }
-        (Err(error), _) if error.kind() == Some(ErrorKind::NotFound) && options.dry_run => {
-            to = Ok(Scan::empty(sink))
-        }
-        (Err(error), _) if error.kind() == Some(ErrorKind::NotFound) => {
-            sink.make_parents().await?;
-            to = Scan::open(sink, options).await;
-        }
-        _ => {}
-    }
-    let to = to?;
-    match (to.root(), kind) {
-        (Some(root), NodeKind::Dir | NodeKind::File) if root.kind != kind => {
-            let reason = if root.kind == NodeKind::Unreadable {
-                &root.text
-            } else {
-                "it is another kind of file than the source"
-            };
-            Err(Error::file(&sink.path, ErrorKind::AlreadyExists, reason))
-        }
-        _ => Ok((from, to)),
-    }
+fn jobs_into(sources: &[impl AsRef<Path>], dir: &Path) -> Vec<Job> {
+    let dir = if dir.as_os_str().is_empty() { ".".into() } else { to_wire(dir) };
+    sources.iter().map(|source| Job::one_of_several(to_wire(source), &dir)).collect()
 }

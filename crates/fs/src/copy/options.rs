@@ -3,6 +3,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::Event;
+use crate::tree::Selection;
 
 type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 
@@ -15,6 +16,8 @@ pub struct CopyOptions {
     pub(super) delete: bool,
     pub(super) dry_run: bool,
     pub(super) quick: bool,
+    pub(super) update: bool,
+    pub(super) watch: bool,
     pub(super) unsafe_links: bool,
     pub(super) max_bytes: u64,
     pub(super) max_files: u64,
@@ -32,6 +35,8 @@ impl CopyOptions {
             delete: false,
             dry_run: false,
             quick: false,
+            update: false,
+            watch: false,
             unsafe_links: false,
             max_bytes: u64::MAX,
             max_files: u64::MAX,
@@ -51,7 +56,7 @@ impl CopyOptions {
         self
     }
 
-    /// Leaves alone, at both ends, what the tree's `.gitignore` files match.
+    /// Leaves alone, at both ends, what git ignores. Tracked files and `.git` are copied.
     pub fn gitignore(&mut self) -> &mut Self {
         self.gitignore = true;
         self
@@ -72,6 +77,20 @@ impl CopyOptions {
     /// Takes files of equal size and time for the same, without comparing their hashes.
     pub fn quick(&mut self) -> &mut Self {
         self.quick = true;
+        self
+    }
+
+    /// Leaves a file alone that is newer at the destination.
+    pub fn update(&mut self) -> &mut Self {
+        self.update = true;
+        self
+    }
+
+    /// Goes on after the first copy, and copies each change of the source as it happens.
+    /// [`Event::InSync`] follows each round. A path that fails does not end it, and
+    /// [`stop_on`](Self::stop_on) does, with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub fn watch(&mut self) -> &mut Self {
+        self.watch = true;
         self
     }
 
@@ -99,10 +118,24 @@ impl CopyOptions {
         self
     }
 
-    /// Stops when `token` is cancelled. Unlike dropping the future, this waits for the tidying up.
+    /// Stops when `token` is cancelled. Unlike dropping the future, this lets the files that have
+    /// arrived take their names, and waits for that.
     pub fn stop_on(&mut self, token: CancellationToken) -> &mut Self {
         self.stop = token;
         self
+    }
+
+    pub(super) fn has_caps(&self) -> bool {
+        self.max_bytes != u64::MAX || self.max_files != u64::MAX
+    }
+
+    pub(super) fn selection(&self, path: &str) -> Selection {
+        Selection {
+            path: path.into(),
+            recursive: self.recursive,
+            gitignore: self.gitignore,
+            exclude: self.exclude.clone(),
+        }
     }
 }
 

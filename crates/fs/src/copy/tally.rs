@@ -1,56 +1,21 @@
-//! What a copy has done, and has failed to do.
+//! Counting what a copy has done, and has failed to do.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use sandwire_fs_proto::Failure;
+use sandwire_fs_proto::{Failure, Node, NodeKind};
 
-use super::CopyOptions;
+use super::{Change, CopyOptions, Event, Report};
 use crate::Error;
+use crate::error::CHANGED;
+use crate::path::join;
 
-/// What a copy has done.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Report {
-    /// Files and links that were written.
-    pub copied: u64,
-    /// Those that were the same already.
-    pub unchanged: u64,
-    /// Names that were removed.
-    pub deleted: u64,
-    /// Bytes of files that crossed the link, after compression.
-    pub bytes_sent: u64,
-    /// Directories whose mode and time a plain server could not take. Nor can it sync them.
-    pub unsealed_directories: u64,
-}
-
-/// Progress. Paths are in the [form of the wire](crate::proto::name).
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum Event<'a> {
-    /// The scan has found this many more bytes.
-    Found(u64),
-    /// This many of them are dealt with.
-    Advanced(u64),
-    /// A path of the destination is changed, or in a dry run would be.
-    Changed(Change, &'a str),
-    /// A path could not be copied. The rest goes on.
-    Failed(&'a Failure),
-}
-
-/// What happens to a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Change {
-    /// A file or link is written.
-    Copy,
-    /// A directory is made.
-    Mkdir,
-    /// A name is removed.
-    Delete,
-}
+/// Past this many names, each counts as [`NAME_BYTES`] against the cap on bytes. So that cap alone
+/// ends a source of endless empty files.
+const FREE_NAMES: u64 = 100_000;
+const NAME_BYTES: u64 = 64;
 
 /// Whose path an error names.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
     Source,
     Sink,
@@ -61,15 +26,20 @@ pub(super) struct Tally<'a> {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct State {
     pub(super) report: Report,
-    /// The source's and the sink's.
+    /// The source's and the sink's, once they are open.
     roots: Option<[String; 2]>,
-    sink_is_plain: bool,
     /// The path that is being worked on.
     pub(super) at: String,
+    /// How many, and the first.
     failures: Option<(u64, Failure)>,
+    /// Against the caps.
+    files: u64,
+    bytes: u64,
+    /// Bytes that have been found, and not yet dealt with.
+    bytes_left: u64,
 }
 
 impl<'a> Tally<'a> {
@@ -81,13 +51,53 @@ impl<'a> Tally<'a> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn begin(&self, source: &str, sink: &str, sink_is_plain: bool) {
+    pub(super) fn begin(&self, source: &str, sink: &str) {
         let mut state = self.state();
-        (state.roots, state.sink_is_plain) = (Some([source.into(), sink.into()]), sink_is_plain);
+        state.roots = Some([source.into(), sink.into()]);
+        state.at.clear();
     }
 
     pub(super) fn tell(&self, event: Event) {
-        self.options.observer.iter().for_each(|observer| observer(event));
+        if let Some(observer) = &self.options.observer {
+            observer(event);
+        }
+    }
+
+    /// Counts one of the source's nodes against the caps.
+    pub(super) fn admit(&self, node: &Node) -> Result<(), Error> {
+        let mut state = self.state();
+        state.files += u64::from(!node.path.is_empty() || node.kind != NodeKind::Dir);
+        let name_bytes = if state.files > FREE_NAMES { NAME_BYTES } else { 0 };
+        state.bytes = state.bytes.saturating_add(node.size).saturating_add(name_bytes);
+        if state.files > self.options.max_files {
+            return Err(Error::OverLimit(self.options.max_files, "files"));
+        }
+        if state.bytes > self.options.max_bytes {
+            return Err(Error::OverLimit(self.options.max_bytes, "bytes"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn found(&self, bytes: u64) {
+        let mut state = self.state();
+        state.bytes_left = state.bytes_left.saturating_add(bytes);
+        drop(state);
+        self.tell(Event::Found(bytes));
+    }
+
+    pub(super) fn advanced(&self, bytes: u64) {
+        let mut state = self.state();
+        state.bytes_left = state.bytes_left.saturating_sub(bytes);
+        drop(state);
+        self.tell(Event::Advanced(bytes));
+    }
+
+    pub(super) fn sent(&self, bytes: usize) {
+        self.state().report.bytes_sent += bytes as u64;
+    }
+
+    pub(super) fn unchanged(&self) {
+        self.state().report.unchanged += 1;
     }
 
     pub(super) fn changed(&self, change: Change, path: &str) {
@@ -99,36 +109,61 @@ impl<'a> Tally<'a> {
         self.tell(Event::Changed(change, &path));
     }
 
-    pub(super) fn sealed_directory(&self) {
-        let mut state = self.state();
-        state.report.unsealed_directories += u64::from(state.sink_is_plain);
+    pub(super) fn fail(&self, side: Side, path: &str, message: impl Into<String>) {
+        let path = self.state().whole(side, path);
+        self.fail_whole(Failure { path, message: message.into() });
     }
 
-    pub(super) fn fail(&self, side: Side, path: &str, message: impl Into<String>) {
-        let failure = Failure { path: self.state().whole(side, path), message: message.into() };
+    /// For a failure whose path is not relative to a root.
+    pub(super) fn fail_whole(&self, failure: Failure) {
+        // A watching copy hears of that change, and copies the file again.
+        if self.options.watch && failure.message == CHANGED {
+            return;
+        }
         self.tell(Event::Failed(&failure));
         self.state().failures.get_or_insert((0, failure)).0 += 1;
     }
 
+    /// Forgets what a pass that began at `before` will count again. Returns whether it got anywhere.
+    pub(super) fn rewind(&self, before: State) -> bool {
+        let mut state = self.state();
+        let has_progressed = state.report.bytes_sent > before.report.bytes_sent
+            || state.report.copied > before.report.copied
+            || state.report.deleted > before.report.deleted;
+        state.report.unchanged = before.report.unchanged;
+        state.failures = before.failures;
+        state.files = before.files;
+        state.bytes = before.bytes;
+        let bytes_left = state.bytes_left;
+        drop(state);
+        self.advanced(bytes_left);
+        has_progressed
+    }
+
+    /// Ends a round of a watching copy.
+    pub(super) fn in_sync(&self) {
+        let state = std::mem::take(&mut *self.state());
+        self.tell(Event::InSync(state.report));
+    }
+
     pub(super) fn conclude(self, outcome: Result<(), Error>) -> Result<Report, Error> {
         let mut state = self.state();
+        let report = state.report;
         match (outcome, state.failures.take()) {
-            (Err(cause), _) if state.roots.is_some() => Err(Error::Stopped {
-                path: state.whole(Side::Source, &state.at),
-                cause: Box::new(cause),
-                report: state.report,
-            }),
-            (Err(cause), _) => Err(cause),
-            (Ok(()), Some((count, first))) => {
-                Err(Error::Incomplete { count, first, report: state.report })
+            (Err(cause @ (Error::File { .. } | Error::Refused { .. })), _) => Err(cause),
+            (Err(cause), _) if state.roots.is_none() => Err(cause),
+            (Err(cause), _) => {
+                let path = state.whole(Side::Source, &state.at);
+                Err(Error::Stopped { path, cause: Box::new(cause), report })
             }
-            (Ok(()), None) => Ok(state.report),
+            (Ok(()), Some((count, first))) => Err(Error::Incomplete { count, first, report }),
+            (Ok(()), None) => Ok(report),
         }
     }
 }
 
 impl State {
     fn whole(&self, side: Side, path: &str) -> String {
-        super::ends::join(self.roots.as_ref().map_or("", |roots| &roots[side as usize]), path)
+        join(self.roots.as_ref().map_or("", |roots| &roots[side as usize]), path)
     }
 }

@@ -1,9 +1,9 @@
 //! Requests in, replies out, in order.
 
 use std::io::{self, Read, Write};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::BytesMut;
@@ -46,42 +46,91 @@ impl<W: Write> Output<W> {
     }
 }
 
+/// Sends replies that come later than their turn, from any thread.
+#[derive(Clone)]
+pub(super) struct Notifier(Sender<Notice>);
+
+enum Notice {
+    Reply(u32, Reply),
+    /// Requests come again, after a time without any.
+    Wake,
+}
+
+impl Notifier {
+    pub(super) fn reply(&self, id: u32, reply: Reply) {
+        _ = self.0.send(Notice::Reply(id, reply));
+    }
+}
+
+/// What the thread that answers shares with the one that notifies.
+struct Connection<W> {
+    output: Mutex<Output<W>>,
+    is_working: AtomicBool,
+    has_received: AtomicBool,
+    /// Whether the notifying thread waits without a timer, so that an idle server uses no CPU.
+    is_asleep: AtomicBool,
+}
+
 pub(super) fn serve(
-    mut reader: impl Read,
+    reader: impl Read,
     writer: impl Write + Send,
-    session: &mut Session,
+    new_session: impl FnOnce(Notifier) -> Session,
 ) -> io::Result<()> {
-    let output = &Mutex::new(Output { writer, gathered: BytesMut::new() });
-    let output = || output.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-    let (working, received) = (&AtomicBool::new(false), &AtomicBool::new(false));
+    let connection = Connection {
+        output: Mutex::new(Output { writer, gathered: BytesMut::new() }),
+        is_working: false.into(),
+        has_received: false.into(),
+        is_asleep: false.into(),
+    };
     let served = std::thread::scope(|scope| {
-        let (_alive, ended) = channel::<()>();
-        let mut pulse = Some(move || {
-            while ended.recv_timeout(PULSE) == Err(RecvTimeoutError::Timeout) {
-                if received.swap(false, Relaxed) | working.load(Relaxed) {
-                    let mut output = output();
-                    _ = output.send(0, &Reply::Busy {}).and_then(|()| output.flush());
-                }
+        let (sender, notices) = channel();
+        let mut notices = Some(notices);
+        let mut session = new_session(Notifier(sender));
+        let connection = &connection;
+        connection.answer_all(reader, &mut session, || match notices.take() {
+            Some(notices) => {
+                let notify = move || connection.notify(&notices);
+                std::thread::Builder::new().spawn_scoped(scope, notify).map(drop)
             }
-        });
-        let (mut input, mut piece) = (BytesMut::new(), vec![0; READ_BYTES]);
+            None => Ok(()),
+        })
+    });
+    // What came before a bad message is still answered.
+    served.and(connection.output().flush())
+}
+
+impl<W: Write> Connection<W> {
+    fn output(&self) -> MutexGuard<'_, Output<W>> {
+        self.output.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A plain client is sent nothing unasked, so only the extension starts the notifying.
+    fn answer_all(
+        &self,
+        mut reader: impl Read,
+        session: &mut Session,
+        mut start_notifying: impl FnMut() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut input = BytesMut::new();
+        let mut piece = vec![0; READ_BYTES];
         loop {
-            working.store(true, Relaxed);
             while let Some(body) = split(&mut input).map_err(io::Error::other)? {
                 let (id, reply) = match Request::decode(body) {
-                    Ok((id, request)) => (id, session.answer(request)),
+                    Ok((id, request)) => (id, session.answer(id, request)),
                     Err(error @ DecodeError::Unknown { id, .. }) => {
-                        (id, refusal(invalid(&error.to_string())))
+                        (id, Some(refusal(invalid(&error.to_string()))))
                     }
                     Err(error) => return Err(io::Error::other(error)),
                 };
-                output().send(id, &reply)?;
-                if let Some(pulse) = pulse.take_if(|_| session.paths.extended) {
-                    scope.spawn(pulse);
+                if let Some(reply) = reply {
+                    self.output().send(id, &reply)?;
+                }
+                if session.extension.is_some() {
+                    start_notifying()?;
                 }
             }
-            output().flush()?;
-            working.store(false, Relaxed);
+            self.output().flush()?;
+            self.is_working.store(false, SeqCst);
             match reader.read(&mut piece) {
                 Ok(0) if input.is_empty() => return Ok(()),
                 Ok(0) => return Err(io::Error::other("the input ended inside a message")),
@@ -89,9 +138,35 @@ pub(super) fn serve(
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
-            received.store(true, Relaxed);
+            self.is_working.store(true, SeqCst);
+            self.has_received.store(true, SeqCst);
+            if self.is_asleep.swap(false, SeqCst) {
+                _ = session.notifier.0.send(Notice::Wake);
+            }
         }
-    });
-    // What came before a bad message is still answered.
-    served.and(output().flush())
+    }
+
+    /// Sends late replies, and Busy while there is work. Returns when the session has ended.
+    fn notify(&self, notices: &Receiver<Notice>) {
+        loop {
+            let notice = match notices.recv_timeout(PULSE) {
+                Ok(notice) => notice,
+                Err(RecvTimeoutError::Timeout) => {
+                    // Before the look, so that a request that comes in between wakes it.
+                    self.is_asleep.store(true, SeqCst);
+                    if self.has_received.swap(false, SeqCst) || self.is_working.load(SeqCst) {
+                        Notice::Reply(0, Reply::Busy {})
+                    } else {
+                        let Ok(notice) = notices.recv() else { return };
+                        notice
+                    }
+                }
+                Err(RecvTimeoutError::Disconnected) => return,
+            };
+            if let Notice::Reply(id, reply) = notice {
+                let mut output = self.output();
+                _ = output.send(id, &reply).and_then(|()| output.flush());
+            }
+        }
+    }
 }

@@ -8,10 +8,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, FileType, OFlags, Stat};
-use sandwire_fs_proto::{Entry, Kind, MAX_LIST_ENTRIES, MAX_READ_BYTES, Reply};
+use sandwire_fs_proto::{Entry, Kind, MAX_LIST_ENTRIES, MAX_READ_BYTES, Reply, Version};
 
 use super::paths::Paths;
 use crate::error::invalid;
+use crate::tree::{Namespace, stamp};
 
 pub(super) fn stat(paths: &Paths, path: &str) -> io::Result<Reply> {
     let path = paths.expand(path)?;
@@ -111,11 +112,7 @@ fn has_settled(dir: &fs::Metadata) -> bool {
 }
 
 pub(super) fn read(paths: &Paths, path: &str, offset: u64, len: u32) -> io::Result<Reply> {
-    let flags = OFlags::NONBLOCK | OFlags::NOCTTY;
-    let mut file = File::options()
-        .read(true)
-        .custom_flags(flags.bits() as i32)
-        .open(&*paths.target(&paths.expand(path)?)?)?;
+    let mut file = paths.open(&paths.expand(path)?)?;
     let found = file.metadata()?;
     if !found.is_file() {
         return Err(if found.is_dir() {
@@ -143,4 +140,12 @@ pub(super) fn read(paths: &Paths, path: &str, offset: u64, len: u32) -> io::Resu
 
 pub(super) fn realpath(paths: &Paths, path: &str) -> io::Result<Reply> {
     Ok(Reply::Path { path: paths.show(paths.resolved(&paths.expand(path)?)?) })
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+pub(super) fn version(paths: &Paths, path: &str) -> io::Result<Reply> {
+    let stat = rustix::fs::stat(&*paths.target(&paths.expand(path)?)?)?;
+    let version =
+        Version { inode: stat.st_ino as u64, size: stat.st_size as u64, stamp: stamp(&stat) };
+    Ok(Reply::Version { version })
 }

@@ -2,6 +2,7 @@
 //! fastest with.
 
 mod connection;
+mod extension;
 mod inspect;
 mod modify;
 mod paths;
@@ -15,9 +16,10 @@ use sandwire_fs_proto::{ErrorKind, MAX_WRITE_BYTES, PROBE, PROTOCOL, Reply, Requ
 use sandwire_transport::Stream;
 use tokio_util::io::SyncIoBridge;
 
+use self::connection::Notifier;
+use self::extension::Extension;
 use self::paths::{Paths, Root};
 use crate::error::{invalid, refusal};
-use crate::tree::{self, Tree};
 
 /// Serves this user's files. Clones share one configuration.
 #[derive(Debug, Clone, Default)]
@@ -45,14 +47,14 @@ impl Server {
 
     /// Serves one connection, on the calling thread. It fails if the input is no whole messages.
     pub fn serve_blocking(&self, input: impl Read, output: impl Write + Send) -> io::Result<()> {
-        let mut session = Session {
+        connection::serve(input, output, |notifier| Session {
             paths: Paths::new(self.root.clone()),
             offers_extension: !self.plain,
             listing: None,
             sampler: procs::Sampler::default(),
-            tree: None,
-        };
-        connection::serve(input, output, &mut session)
+            notifier,
+            extension: None,
+        })
     }
 
     /// Serves one connection, on a thread of the runtime's. Dropping the future does not end it.
@@ -69,12 +71,18 @@ struct Session {
     offers_extension: bool,
     listing: Option<inspect::Listing>,
     sampler: procs::Sampler,
-    tree: Option<Tree>,
+    notifier: Notifier,
+    /// Once the client has asked for it.
+    extension: Option<Extension>,
 }
 
 impl Session {
-    fn answer(&mut self, request: Request) -> Reply {
-        let (paths, done) = (&self.paths, |()| Reply::Done {});
+    /// `None` if the reply comes later, through the notifier.
+    fn answer(&mut self, id: u32, request: Request) -> Option<Reply> {
+        let unwrapped = self.extension.as_ref().and_then(|_| request.unwrapped());
+        let request = unwrapped.unwrap_or(request);
+        let paths = &self.paths;
+        let done = |()| Reply::Done {};
         let answered = match request {
             Request::Hello {} => Ok(Reply::Hello {
                 protocol: PROTOCOL,
@@ -83,6 +91,7 @@ impl Session {
             }),
             Request::Realpath { path } if path == PROBE && self.offers_extension => {
                 self.paths.extended = true;
+                self.extension = Some(Extension::new(self.paths.clone(), self.notifier.clone()));
                 Ok(Reply::Path { path })
             }
             Request::Write { data, .. } | Request::Append { data, .. }
@@ -117,11 +126,12 @@ impl Session {
             Request::PaneProcs { block_id, session } => {
                 Ok(Reply::PaneProcs { pane: self.sampler.pane(&block_id, &session) })
             }
-            extension if paths.extended => {
-                tree::answer(&mut self.tree, extension, |path| paths.anchor(path))
-            }
-            _ => Err(invalid("unknown op")),
+            Request::Version { path } if paths.extended => inspect::version(paths, &path),
+            request => match &mut self.extension {
+                Some(extension) => extension.answer(id, request).transpose()?,
+                None => Err(invalid("unknown op")),
+            },
         };
-        answered.unwrap_or_else(refusal)
+        Some(answered.unwrap_or_else(refusal))
     }
 }

@@ -10,6 +10,7 @@ use rustix::io::Errno;
 
 use super::paths::{Paths, Place};
 use crate::error::invalid;
+use crate::tree::{Namespace, unique_name};
 
 const NOT_REGULAR: &str = "not a regular file";
 
@@ -24,7 +25,10 @@ pub(super) fn write(paths: &Paths, path: &str, data: &[u8]) -> io::Result<()> {
     let parent = place.parent().unwrap_or(&place);
     let create =
         |path: &Path| File::options().write(true).create_new(true).mode(mode.mode()).open(path);
-    let mut new = tempfile::Builder::new().prefix(".sandwire-").make_in(parent, create)?;
+    // Named and locked as a copy's partial file is, so that it is swept only if this server dies.
+    let mut new =
+        tempfile::Builder::new().prefix(&unique_name()?).rand_bytes(0).make_in(parent, create)?;
+    _ = new.as_file().try_lock();
     new.as_file_mut().write_all(data)?;
     if let Some(old) = old {
         let chown = |uid| std::os::unix::fs::fchown(new.as_file(), uid, Some(old.gid()));

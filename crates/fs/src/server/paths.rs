@@ -4,6 +4,7 @@
 //! used through its descriptor in `/proc`. So no later rename or link can lead it outside.
 
 use std::ffi::OsString;
+use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -16,7 +17,7 @@ use rustix::io::Errno;
 use sandwire_fs_proto::name;
 
 use crate::error::invalid;
-use crate::tree::{Anchor, anchor_at};
+use crate::tree::{Host, Namespace};
 
 #[derive(Debug)]
 pub(super) struct Root {
@@ -82,6 +83,7 @@ impl Deref for Place {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Paths {
     home: PathBuf,
     root: Option<Arc<Root>>,
@@ -113,16 +115,6 @@ impl Paths {
         }
     }
 
-    /// The absolute path, without `.` or needless slashes.
-    pub(super) fn expand(&self, text: &str) -> io::Result<PathBuf> {
-        let text = text
-            .strip_prefix("~/")
-            .map_or(if text == "~" { "" } else { text }, |rest| rest.trim_start_matches('/'));
-        let bytes = name::unescape(text).filter(|_| self.extended || !text.contains('\0'));
-        let path = OsString::from_vec(bytes.ok_or_else(|| invalid("the path holds a NUL"))?);
-        Ok(self.home.join(path).components().collect())
-    }
-
     /// What `path` leads to.
     pub(super) fn target(&self, path: &Path) -> io::Result<Place> {
         self.root
@@ -140,19 +132,32 @@ impl Paths {
         let parent = self.target(parent)?;
         Ok(Place { path: parent.join(name), ..parent })
     }
+}
 
-    /// The absolute path with every link resolved.
-    pub(super) fn resolved(&self, path: &Path) -> io::Result<PathBuf> {
+impl Namespace for Paths {
+    fn home(&self) -> Option<PathBuf> {
+        Some(self.home.clone())
+    }
+
+    /// The absolute path, without `.` or needless slashes.
+    fn expand(&self, text: &str) -> io::Result<PathBuf> {
+        let text = text
+            .strip_prefix("~/")
+            .map_or(if text == "~" { "" } else { text }, |rest| rest.trim_start_matches('/'));
+        let bytes = name::unescape(text).filter(|_| self.extended || !text.contains('\0'));
+        let path = OsString::from_vec(bytes.ok_or_else(|| invalid("the path holds a NUL"))?);
+        Ok(self.home.join(path).components().collect())
+    }
+
+    fn resolved(&self, path: &Path) -> io::Result<PathBuf> {
         self.target(path)?.canonicalize()
     }
 
-    /// What a write to `path` replaces: a link's target, and else the name itself.
-    pub(super) fn written(&self, path: &Path) -> io::Result<PathBuf> {
-        if self.entry(path)?.is_symlink() { self.resolved(path) } else { Ok(path.into()) }
+    fn describe(&self, path: &Path) -> io::Result<Metadata> {
+        self.entry(path)?.symlink_metadata()
     }
 
-    pub(super) fn anchor(&self, text: &str) -> io::Result<Anchor> {
-        let open_dir = |path: &Path| Ok(std::fs::File::open(self.target(path)?.join("."))?.into());
-        anchor_at(&self.written(&self.expand(text)?)?, open_dir)
+    fn open(&self, path: &Path) -> io::Result<File> {
+        Host.open(&self.target(path)?)
     }
 }

@@ -7,15 +7,23 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::time::Duration;
 
-use rustix::fs::{AtFlags, OFlags};
+use rustix::fs::{AtFlags, FileType, OFlags};
 
-use super::dirs::{Dir, open_at};
+use super::dirs::{Dir, names, open_at};
+use super::metadata::{changed_at, file_clock};
 
 /// A smaller file is not worth resuming.
-pub(crate) const RESUMABLE_BYTES: u64 = 1 << 20;
+const RESUMABLE_BYTES: u64 = 1 << 20;
+
+/// The disk is set to work on a large file in steps of this size, so little is left for the commit.
+#[cfg(target_os = "linux")]
+const WRITE_BACK_BYTES: u64 = 8 << 20;
+
+/// After this long, nobody is expected back for a partial file.
+pub(super) const STALE_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
 const PREFIX: &str = ".sandwire-";
 const SUFFIX: &str = ".part";
@@ -32,8 +40,32 @@ pub(crate) fn is_partial(name: &[u8]) -> bool {
 }
 
 /// A temporary name that nobody else will think of.
-pub(super) fn unique_name() -> io::Result<OsString> {
+pub(crate) fn unique_name() -> io::Result<OsString> {
     Ok(partial_name(&getrandom::u64()?.to_le_bytes()).into())
+}
+
+/// Removes the partial files of `dir` that no copy holds, and that have been left alone for `age`.
+pub(super) fn sweep(dir: &Dir, age: Duration) -> io::Result<()> {
+    for name in names(dir)?.into_iter().filter(|name| is_partial(name.as_bytes())) {
+        let Ok(stat) = rustix::fs::statat(dir, &name, AtFlags::SYMLINK_NOFOLLOW) else { continue };
+        let idle = file_clock().saturating_sub(changed_at(&stat));
+        let is_file = FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile;
+        if is_file && stat.st_nlink == 1 && idle >= age {
+            drop(Part::find_named(dir.clone(), name.into(), OsString::new()));
+        } else if idle >= STALE_AFTER {
+            // A link has no lock, and has its temporary name only for a moment.
+            _ = rustix::fs::unlinkat(dir, &name, AtFlags::empty());
+        }
+    }
+    Ok(())
+}
+
+/// Removes all partial files of a directory that is about to go.
+pub(super) fn remove_all(dir: &Dir) -> io::Result<()> {
+    for name in names(dir)?.into_iter().filter(|name| is_partial(name.as_bytes())) {
+        rustix::fs::unlinkat(dir, name, AtFlags::empty())?;
+    }
+    Ok(())
 }
 
 /// Removed when dropped, unless it has its real name or is kept.
@@ -79,15 +111,16 @@ impl Part {
 
     /// What an earlier attempt of this user's has left, unless somebody still writes it.
     pub(super) fn find(dir: Dir, name: OsString) -> Option<Self> {
-        let temporary = OsString::from(partial_name(name.as_bytes()));
+        Self::find_named(dir, partial_name(name.as_bytes()).into(), name)
+    }
+
+    fn find_named(dir: Dir, temporary: OsString, name: OsString) -> Option<Self> {
         let open = |access| open_at(&dir, &temporary, access);
         // One that was whole may be read-only already.
         let file = File::from(open(OFlags::RDWR).or_else(|_| open(OFlags::RDONLY)).ok()?);
         file.try_lock().ok()?;
-        let (found, named) = (
-            file.metadata().ok()?,
-            rustix::fs::statat(&dir, &temporary, AtFlags::SYMLINK_NOFOLLOW).ok()?,
-        );
+        let found = file.metadata().ok()?;
+        let named = rustix::fs::statat(&dir, &temporary, AtFlags::SYMLINK_NOFOLLOW).ok()?;
         let is_ours = found.is_file()
             && found.nlink() == 1
             && found.uid() == rustix::process::geteuid().as_raw();
@@ -98,6 +131,30 @@ impl Part {
             name,
             findable: true,
         })
+    }
+
+    /// Opens the partial file for `name` and removes it, although its writer may still hold it.
+    pub(super) fn take_away(dir: &Dir, name: &OsStr) -> Option<File> {
+        let temporary = OsString::from(partial_name(name.as_bytes()));
+        let file = open_at(dir, &temporary, OFlags::RDONLY).ok()?;
+        rustix::fs::unlinkat(dir, &temporary, AtFlags::empty()).ok()?;
+        Some(file.into())
+    }
+
+    pub(super) fn is_writable(&self) -> bool {
+        rustix::fs::fcntl_getfl(&self.file).is_ok_and(|flags| flags.contains(OFlags::RDWR))
+    }
+
+    pub(super) fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(data, offset)?;
+        #[cfg(target_os = "linux")]
+        if (offset + data.len() as u64) / WRITE_BACK_BYTES > offset / WRITE_BACK_BYTES {
+            // It starts the write-back, and evicts only pages that are clean already.
+            let from = offset / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
+            let len = WRITE_BACK_BYTES.try_into().ok();
+            _ = rustix::fs::fadvise(&self.file, from, len, rustix::fs::Advice::DontNeed);
+        }
+        Ok(())
     }
 
     /// Whether an earlier copy of the same file is still under way.
@@ -124,12 +181,10 @@ impl Part {
         self.temporary.as_deref().filter(is_linked)
     }
 
-    /// Whether the file that it would replace has changed since `time`.
-    pub(super) fn is_superseded(&self, time: SystemTime) -> bool {
+    /// Whether the file that it would replace has changed since `time` on the file clock.
+    pub(super) fn is_superseded(&self, time: Duration) -> bool {
         let found = rustix::fs::statat(&self.dir, &self.name, AtFlags::SYMLINK_NOFOLLOW);
-        found.is_ok_and(|found| {
-            UNIX_EPOCH + Duration::new(found.st_ctime.max(0) as _, found.st_ctime_nsec as _) >= time
-        })
+        found.is_ok_and(|found| changed_at(&found) >= time)
     }
 
     pub(super) fn rename(&mut self) -> io::Result<()> {

@@ -1,135 +1,167 @@
 //! Scanning a tree, a page at a time.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::io;
+use std::time::Duration;
 
-use rustix::fs::{AtFlags, FileType, OFlags, Stat};
-use sandwire_fs_proto::{Node, NodeKind, Reply, name};
+use rustix::fs::{AtFlags, Stat};
+use rustix::io::Errno;
+use sandwire_fs_proto::{Flag, Node, NodeKind, name};
 use sandwire_transport::os_reason;
 
-use super::dirs::{Dir, Dirs, names, open_at, open_dir};
-use super::filter::{Filter, MAX_RULES_BYTES};
-use super::is_partial;
+use super::dirs::{Dir, Dirs, names, open_dir};
+use super::location::file_id;
+use super::metadata::{describe, file_clock};
+use super::{Filter, Scope, is_partial};
 use crate::error::invalid;
+use crate::path::{MAX_DEPTH, MAX_PATH_BYTES, from_wire, join};
 
 const PAGE_BYTES: usize = 128 << 10;
 
-/// Each level holds descriptors, of which a process may have only 1,024.
-pub(crate) const MAX_DEPTH: usize = 200;
+/// For the first paths of files with several names. Further hard links are copied as separate files.
+const MAX_LINK_TABLE_BYTES: usize = 32 << 20;
+const LINK_ENTRY_BYTES: usize = 64;
+
+pub(crate) struct Page {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) is_last: bool,
+}
 
 pub(super) struct Walk {
     /// Until the root has been looked at.
-    start: Option<Dirs>,
+    start: Option<(Dirs, Scope)>,
     recursive: bool,
-    gitignore: bool,
-    filter: Filter,
-    /// The directories on the way here, each with its path and the names still to come, last first.
-    stack: Vec<(Dir, String, Vec<OsString>)>,
+    pub(super) filter: Filter,
+    stack: Vec<Level>,
+    /// By device and inode.
+    first_paths: HashMap<(u64, u64), String>,
+    link_table_bytes: usize,
+    /// The file clock when the page was begun.
+    now: Duration,
+}
+
+/// A directory on the way to the next node.
+struct Level {
+    dir: Dir,
+    path: String,
+    /// The names still to come, last first.
+    names: Vec<(String, Scope)>,
 }
 
 impl Walk {
-    pub(super) fn new(dirs: Dirs, recursive: bool, gitignore: bool, filter: Filter) -> Self {
-        Self { start: Some(dirs), recursive, gitignore, filter, stack: Vec::new() }
+    pub(super) fn new(dirs: Dirs, recursive: bool, filter: Filter, scope: Scope) -> Self {
+        Self {
+            start: Some((dirs, scope)),
+            recursive,
+            filter,
+            stack: Vec::new(),
+            first_paths: HashMap::new(),
+            link_table_bytes: 0,
+            now: Duration::ZERO,
+        }
     }
 
-    pub(super) fn page(&mut self) -> Reply {
-        let root = self.start.take().and_then(|mut dirs| dirs.locate("").ok());
-        let mut nodes =
-            Vec::from_iter(root.and_then(|(dir, name)| self.visit(&dir, &name, String::new())));
+    pub(super) fn page(&mut self) -> io::Result<Page> {
+        self.now = file_clock();
+        let mut nodes = Vec::new();
+        if let Some((mut dirs, scope)) = self.start.take() {
+            let (dir, name) = dirs.locate("")?;
+            nodes.extend(self.visit(&dir, &name, String::new(), scope));
+        }
         let mut bytes = 0;
         while bytes < PAGE_BYTES
-            && let Some((dir, prefix, names)) = self.stack.last_mut()
+            && let Some(level) = self.stack.last_mut()
         {
-            let Some(name) = names.pop() else {
+            let Some((name, scope)) = level.names.pop() else {
                 self.stack.pop();
                 continue;
             };
-            let (dir, path) = (dir.clone(), format!("{prefix}{}", name::escape(name.as_bytes())));
-            if let Some(node) = self.visit(&dir, &name, path) {
+            let dir = level.dir.clone();
+            let path = join(&level.path, &name);
+            if let Some(node) = self.visit(&dir, &from_wire(&name)?, path, scope) {
                 bytes += size_of::<Node>() + node.path.len() + node.text.len();
                 nodes.push(node);
             }
         }
-        Reply::Nodes { done: self.stack.is_empty(), nodes }
+        Ok(Page { nodes, is_last: self.stack.is_empty() })
     }
 
-    fn visit(&mut self, dir: &Dir, name: &OsStr, path: String) -> Option<Node> {
-        let mut node = Node { path, ..Node::default() };
-        let described = match rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) {
-            Err(rustix::io::Errno::NOENT) if node.path.is_empty() => return None,
-            stat => stat.map(|stat| describe(&mut node, &stat)).map_err(io::Error::from),
-        };
-        if self.filter.skips(&node) {
-            return Some(Node { path: node.path, kind: NodeKind::Excluded, ..Node::default() });
+    pub(super) fn prune(&mut self, path: &str) {
+        if let Some(depth) = self.stack.iter().position(|level| level.path == path) {
+            self.stack.truncate(depth);
         }
-        let looked_into = described.and_then(|()| match node.kind {
-            NodeKind::Link => {
-                node.text = name::escape(rustix::fs::readlinkat(dir, name, [])?.as_bytes());
+    }
+
+    fn visit(&mut self, dir: &Dir, name: &OsStr, path: String, scope: Scope) -> Option<Node> {
+        let stat = match rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => stat,
+            Err(Errno::NOENT) => return None,
+            Err(error) => return self.filter.apply(unreadable(path, &error.into())),
+        };
+        let mut node = self.filter.apply(describe(path, &stat, self.now))?;
+        let looked_into = match node.kind {
+            NodeKind::Link => read_link(dir, name, &mut node),
+            NodeKind::Dir if self.recursive || matches!(scope, Scope::Only(_)) => {
+                self.enter(dir, name, &mut node, scope)
+            }
+            NodeKind::File if node.has(Flag::Linked) => {
+                node.text = self.earlier_path(&stat, &node.path).unwrap_or_default();
                 Ok(())
             }
-            NodeKind::Dir if self.recursive => self.enter(dir, name, &mut node),
             _ => Ok(()),
-        });
-        if let Err(error) = looked_into {
-            (node.kind, node.text) = (NodeKind::Unreadable, os_reason(&error));
+        };
+        match looked_into {
+            Ok(()) => Some(node),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => Some(unreadable(node.path, &error)),
         }
-        Some(node)
     }
 
-    fn enter(&mut self, parent: &Dir, name: &OsStr, node: &mut Node) -> io::Result<()> {
+    fn enter(
+        &mut self,
+        parent: &Dir,
+        name: &OsStr,
+        node: &mut Node,
+        scope: Scope,
+    ) -> io::Result<()> {
         if self.stack.len() >= MAX_DEPTH {
             return Err(invalid(&format!("it is more than {MAX_DEPTH} directories deep")));
         }
         let dir = open_dir(parent, name)?;
-        let mut names = names(&dir)?;
-        names.retain(|name| !is_partial(name.as_bytes()));
-        names.sort_by_cached_key(|name| std::cmp::Reverse(name::escape(name.as_bytes())));
-        if self.gitignore && names.iter().any(|name| name == ".gitignore") {
-            let mut rules = Vec::new();
-            // Like git, it follows no link here.
-            match open_at(&dir, ".gitignore".as_ref(), OFlags::RDONLY) {
-                Err(error)
-                    if error.raw_os_error() == Some(rustix::io::Errno::LOOP.raw_os_error()) => {}
-                file => drop(
-                    File::from(file?).take(MAX_RULES_BYTES as u64 + 1).read_to_end(&mut rules)?,
-                ),
-            }
-            node.text = String::from_utf8_lossy(&rules).into();
-            self.filter.enter(node)?;
+        let mut names = match scope {
+            Scope::All => Vec::from_iter(names(&dir)?.into_iter().map(|name| (name, Scope::All))),
+            Scope::Only(children) => Vec::from_iter(children),
+        };
+        let with_partials = names.len();
+        names.retain(|(name, _)| !is_partial(name.as_bytes()));
+        node.set(Flag::HasPartials, names.len() < with_partials);
+        if names.iter().any(|(name, _)| node.path.len() + name.len() >= MAX_PATH_BYTES) {
+            return Err(invalid(&format!("it holds a path of more than {MAX_PATH_BYTES} bytes")));
         }
-        let prefix = if node.path.is_empty() { String::new() } else { format!("{}/", node.path) };
-        self.stack.push((dir.into(), prefix, names));
+        names.sort_unstable_by(|(a, _), (b, _)| b.cmp(a));
+        self.stack.push(Level { dir: dir.into(), path: node.path.clone(), names });
         Ok(())
+    }
+
+    /// The path at which the scan has met this file before.
+    fn earlier_path(&mut self, stat: &Stat, path: &str) -> Option<String> {
+        let id = file_id(stat);
+        let key = (id.device, id.inode);
+        let earlier = self.first_paths.get(&key).cloned();
+        if earlier.is_none() && self.link_table_bytes < MAX_LINK_TABLE_BYTES {
+            self.link_table_bytes += LINK_ENTRY_BYTES + path.len();
+            self.first_paths.insert(key, path.into());
+        }
+        earlier
     }
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-fn describe(node: &mut Node, stat: &Stat) {
-    node.kind = match FileType::from_raw_mode(stat.st_mode) {
-        FileType::RegularFile => NodeKind::File,
-        FileType::Directory => NodeKind::Dir,
-        FileType::Symlink => NodeKind::Link,
-        _ => NodeKind::Special,
-    };
-    node.mode = stat.st_mode as u32 & 0o7777;
-    node.size = if node.kind == NodeKind::File { stat.st_size as u64 } else { 0 };
-    (node.mtime, node.mtime_nanos, node.stamp) =
-        (stat.st_mtime as i64, stat.st_mtime_nsec as u32, stamp(stat));
+fn read_link(dir: &Dir, name: &OsStr, node: &mut Node) -> io::Result<()> {
+    node.text = name::escape(rustix::fs::readlinkat(dir, name, [])?.as_bytes());
+    Ok(())
 }
 
-pub(super) fn stamp(stat: &Stat) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (
-        stat.st_ino,
-        stat.st_size,
-        stat.st_mtime,
-        stat.st_mtime_nsec,
-        stat.st_ctime,
-        stat.st_ctime_nsec,
-    )
-        .hash(&mut hasher);
-    hasher.finish()
+fn unreadable(path: String, error: &io::Error) -> Node {
+    Node { path, kind: NodeKind::Unreadable, text: os_reason(error), ..Node::default() }
 }

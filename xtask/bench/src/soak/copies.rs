@@ -21,11 +21,11 @@ pub(super) fn run(home: &Path, tally: &mut Tally) -> Result<()> {
                 .env("HOME", home),
         )
     };
-    let (mut server, runtime, mut before) = (start(), crate::measure::runtime()?, None);
-    let (connector, [source, copy]) = (
-        Connector::new(Address::Unix(home.join("files.sock"))),
-        ["source", "copy"].map(|name| home.join(name)),
-    );
+    let mut server = start();
+    let runtime = crate::measure::runtime()?;
+    let mut before = None;
+    let connector = Connector::new(Address::Unix(home.join("files.sock")));
+    let [source, copy] = ["source", "copy"].map(|name| home.join(name));
     let contents = |folder: &Path| {
         (0..FILES)
             .map(|name| std::fs::read(folder.join(name.to_string())).unwrap_or_default())
@@ -39,7 +39,8 @@ pub(super) fn run(home: &Path, tally: &mut Tally) -> Result<()> {
             std::fs::write(source.join(name.to_string()), bytes)?;
         }
         let transfer = async || {
-            let (client, options) = (Client::connect(&connector).await?, CopyOptions::tree());
+            let client = Client::connect(&connector).await?;
+            let options = CopyOptions::tree();
             if round % 2 == 0 {
                 client.put(&source, &copy, &options).await
             } else {
@@ -47,7 +48,8 @@ pub(super) fn run(home: &Path, tally: &mut Tally) -> Result<()> {
             }
         };
         if fastrand::u8(..4) == 0 {
-            let (old, moment) = (contents(&copy), Duration::from_micros(fastrand::u64(..5000)));
+            let old = contents(&copy);
+            let moment = Duration::from_micros(fastrand::u64(..5000));
             // The last half leaves the server alive, so that a leak can show.
             let kills = round < 500 && fastrand::bool();
             let mut transfer = Box::pin(transfer());

@@ -1,0 +1,70 @@
+//! A thread that makes an end's blocking calls, in order.
+
+use std::sync::mpsc;
+
+use futures::FutureExt;
+use tokio::sync::oneshot;
+
+use super::{Pending, Turn};
+use crate::Error;
+use crate::tree::Switch;
+
+type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
+
+/// When it is dropped, its switch goes off, calls that have not begun are skipped, and the thread
+/// drops its state.
+pub(super) struct Worker<S> {
+    jobs: mpsc::Sender<Job<S>>,
+    switch: Switch,
+}
+
+impl<S: Send + 'static> Worker<S> {
+    pub(super) fn start(mut state: S, switch: Switch, turn: Turn) -> Self {
+        let (jobs, queue) = mpsc::channel::<Job<S>>();
+        let worker = Self { jobs, switch: switch.clone() };
+        tokio::task::spawn_blocking(move || {
+            for job in queue.iter().take_while(|_| !switch.is_off()) {
+                job(&mut state);
+            }
+            // The next copy begins once this one has tidied up.
+            drop(state);
+            drop(turn);
+        });
+        worker
+    }
+
+    /// For a call that changes something.
+    pub(super) fn run<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut S) -> Result<T, Error> + Send + 'static,
+    ) -> Pending<T> {
+        self.enqueue(|state, answer| _ = answer.send(call(state)))
+    }
+
+    /// For a call that only reads. It is skipped if nobody waits for it any more.
+    pub(super) fn ask<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut S) -> Result<T, Error> + Send + 'static,
+    ) -> Pending<T> {
+        self.enqueue(|state, answer| {
+            if !answer.is_closed() {
+                _ = answer.send(call(state));
+            }
+        })
+    }
+
+    fn enqueue<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut S, oneshot::Sender<Result<T, Error>>) + Send + 'static,
+    ) -> Pending<T> {
+        let (answer, answered) = oneshot::channel();
+        _ = self.jobs.send(Box::new(|state| job(state, answer)));
+        answered.map(|outcome| outcome.unwrap_or(Err(Error::Interrupted))).boxed()
+    }
+}
+
+impl<S> Drop for Worker<S> {
+    fn drop(&mut self) {
+        self.switch.turn_off();
+    }
+}

@@ -1,0 +1,158 @@
+//! The requests of sandwire's extension that work on trees.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sandwire_fs_proto::{Reply, Request};
+
+use super::connection::Notifier;
+use super::paths::Paths;
+use crate::error::{invalid, refusal};
+use crate::tree::{Edit, MapRequest, Namespace, Piece, Selection, Switch, Tree, TreeWatch};
+
+/// A disconnect that is noticed later than this after the last request lands no files. Its client
+/// may have given up long ago, and done other things there since.
+const PROMPT_DISCONNECT: Duration = Duration::from_secs(1);
+
+pub(super) struct Extension {
+    namespace: Arc<dyn Namespace>,
+    notifier: Notifier,
+    tree: Option<Tree>,
+    watches: HashMap<u32, TreeWatch>,
+    last_answered: Instant,
+}
+
+impl Extension {
+    pub(super) fn new(paths: Paths, notifier: Notifier) -> Self {
+        Self {
+            namespace: Arc::new(paths),
+            notifier,
+            tree: None,
+            watches: HashMap::new(),
+            last_answered: Instant::now(),
+        }
+    }
+
+    /// `None` if the reply comes later.
+    pub(super) fn answer(&mut self, id: u32, request: Request) -> io::Result<Option<Reply>> {
+        let reply = match request {
+            Request::Open { path, recursive, gitignore, exclude } => {
+                self.open(Selection { path, recursive, gitignore, exclude })
+            }
+            Request::Close {} => {
+                self.tree = None;
+                Ok(Reply::Done {})
+            }
+            Request::Watch { watch, path, gitignore, exclude } => {
+                let selection = Selection { path, recursive: true, gitignore, exclude };
+                self.watches.insert(watch, TreeWatch::start(self.namespace.clone(), selection)?);
+                Ok(Reply::Done {})
+            }
+            Request::Next { watch, previews } => {
+                return self.next(id, watch, previews).map(|()| None);
+            }
+            Request::Unwatch { watch } => {
+                self.watches.remove(&watch);
+                Ok(Reply::Done {})
+            }
+            request => {
+                answer_on(self.tree.as_mut().ok_or_else(|| invalid("no tree is open"))?, request)
+            }
+        };
+        self.last_answered = Instant::now();
+        reply.map(Some)
+    }
+
+    fn open(&mut self, selection: Selection) -> io::Result<Reply> {
+        self.tree = None;
+        let mut tree = Tree::open(self.namespace.clone(), selection, Switch::default())?;
+        let location = tree.location()?;
+        self.tree = Some(tree);
+        Ok(Reply::Opened { location })
+    }
+
+    fn next(&self, id: u32, watch: u32, previews: bool) -> io::Result<()> {
+        let watch = self.watches.get(&watch).ok_or_else(|| invalid("no such watch"))?;
+        let late_reply = LateReply { id, notifier: Some(self.notifier.clone()) };
+        watch.request(previews, |changes| {
+            late_reply.send(changes.map_or_else(refusal, |changes| Reply::Changes { changes }));
+        });
+        Ok(())
+    }
+}
+
+impl Drop for Extension {
+    fn drop(&mut self) {
+        if let Some(tree) = &mut self.tree
+            && self.last_answered.elapsed() < PROMPT_DISCONNECT
+        {
+            tree.sink.commit_after_disconnect();
+        }
+    }
+}
+
+/// Answers a Next exactly once, also if its watch ends first.
+struct LateReply {
+    id: u32,
+    notifier: Option<Notifier>,
+}
+
+impl LateReply {
+    fn send(mut self, reply: Reply) {
+        if let Some(notifier) = self.notifier.take() {
+            notifier.reply(self.id, reply);
+        }
+    }
+}
+
+impl Drop for LateReply {
+    fn drop(&mut self) {
+        if let Some(notifier) = self.notifier.take() {
+            notifier.reply(self.id, refusal(invalid("the watch has ended")));
+        }
+    }
+}
+
+fn answer_on(tree: &mut Tree, request: Request) -> io::Result<Reply> {
+    let mut apply = |edit| tree.sink.apply(edit).map(|()| Reply::Done {});
+    match request {
+        Request::Create { path, basis } => apply(Edit::Create { path, basis }),
+        Request::Store { node, offset, len, data } => {
+            apply(Edit::Store { node, offset, len, data })
+        }
+        Request::Finish { node } => apply(Edit::Finish(node)),
+        Request::Discard { path } => apply(Edit::Discard(path)),
+        Request::Place { node } => apply(Edit::Place(node)),
+        Request::Seal { node } => apply(Edit::Seal(node)),
+        Request::Remove { path } => apply(Edit::Remove(path)),
+        Request::Sweep { path } => apply(Edit::Sweep(path)),
+        Request::Assemble { path, chunk, spans } => {
+            Ok(Reply::Missing { indexes: tree.sink.assemble(path, chunk, spans)? })
+        }
+        Request::Commit {} => Ok(Reply::Committed { failures: tree.sink.commit() }),
+        Request::Receipts {} => Ok(Reply::Receipts { receipts: tree.sink.receipts() }),
+        Request::Select { role, paths } => tree.select(role, &paths).map(|()| Reply::Done {}),
+        Request::Scan {} => {
+            let page = tree.scan()?;
+            Ok(Reply::Nodes { done: page.is_last, nodes: page.nodes })
+        }
+        Request::Prune { path } => tree.prune(&path).map(|()| Reply::Done {}),
+        Request::Skips { nodes } => Ok(Reply::Skipped { verdicts: tree.skips(&nodes)? }),
+        Request::Fetch { path, stamp, offset, len, pack } => {
+            let piece = Piece { path, stamp, offset, len, compress: pack };
+            Ok(Reply::Data { data: tree.source.fetch(piece)? })
+        }
+        Request::Hash { path, partial: false, len } => {
+            let (len, hash) = tree.source.hash(&path, len)?;
+            Ok(Reply::Digest { len, hash })
+        }
+        Request::Map { path, stamp, offset, len, chunk } => {
+            let chunk_bytes = Some(chunk).filter(|&bytes| bytes > 0);
+            let map = tree.source.map(&path, stamp, MapRequest { offset, len, chunk_bytes })?;
+            Ok(Reply::Spans { end: map.end, spans: map.spans })
+        }
+        _ => Err(invalid("unknown op")),
+    }
+}
