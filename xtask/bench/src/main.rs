@@ -51,7 +51,10 @@ fn main() -> anyhow::Result<()> {
     for suite in if suites.is_empty() { Suite::value_variants() } else { &suites } {
         match suite {
             Suite::Link => link::run()?,
-            Suite::Files => files::run()?,
+            Suite::Files => {
+                sync::run()?;
+                files::run()?;
+            }
             Suite::Adapter => adapter::run()?,
             Suite::Hooks => hooks::run()?,
             Suite::Scale => scale::run()?,
