@@ -94,7 +94,7 @@ pub(crate) struct Get {
 }
 
 fn is_stream(path: &Path) -> bool {
-    path.as_os_str() == "-"
+    ["-", "/dev/stdin", "/dev/stdout"].iter().any(|name| path.as_os_str() == *name)
 }
 
 impl Get {
@@ -131,6 +131,11 @@ impl Args {
             };
             return self.run(self.options(), put).await;
         }
+        let is_pipe = |source: &PathBuf| source.starts_with("/dev/fd") && !source.is_file();
+        ensure!(
+            !self.sources.iter().any(is_pipe),
+            "to copy a pipe, make it stdin and name - as SRC"
+        );
         let put = async |client: &Client, options: &CopyOptions| match &self.sources[..] {
             [source] => client.put(source, &self.dst, options).await,
             sources => client.put_into(sources, &self.dst, options).await,
@@ -219,7 +224,7 @@ impl Args {
             // That is how a watch ends.
             Err(Error::Interrupted) if self.watch => Ok(code::INTERRUPTED),
             Err(Error::Incomplete { count, .. }) => {
-                warn(NAME, format_args!("{count} not copied; the rest is"));
+                warn(NAME, format_args!("{count} could not be copied; anything else was"));
                 Ok(SOME_FAILED)
             }
             Err(error) if error.kind().is_some() || stop.is_cancelled() => {

@@ -166,6 +166,8 @@ pub enum Flag {
     Linked = 1 << 18,
     /// The directory holds partial files, which scans do not list.
     HasPartials = 1 << 19,
+    /// git would ignore it, were it not tracked.
+    ForceAdded = 1 << 20,
 }
 
 impl Node {

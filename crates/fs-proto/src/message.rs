@@ -50,7 +50,8 @@ messages! {
         Open = 128 { path: String, recursive: bool, gitignore: bool, exclude: Vec<String> }
         /// Gives the next page of the scan.
         Scan = 129 {}
-        /// Reads `len` bytes of a file that must still have its `stamp`; compressed if `pack` and it pays.
+        /// Reads `len` bytes of a file that must still have its `stamp`, unless that is 0; compressed
+        /// if `pack` and it pays.
         Fetch = 130 { path: String, stamp: u64, offset: u64, len: u32, pack: bool }
         /// Hashes up to `len` first bytes of a file. `partial` must be false.
         Hash = 131 { path: String, partial: bool, len: u64 }
@@ -70,8 +71,9 @@ messages! {
         /// Asks which of these the scan would skip, if they were in the tree.
         Skips = 138 { nodes: Vec<Node> }
         /// Describes about `len` bytes of a file's data from `offset`, as hashed chunks of about
-        /// `chunk` bytes. If `chunk` is 0, it only says where the data is.
-        Map = 139 { path: String, stamp: u64, offset: u64, len: u64, chunk: u32 }
+        /// `chunk` bytes. If `chunk` is 0, it only says where the data is. The file is taken to end
+        /// at `size`, if that is given.
+        Map = 139 { path: String, offset: u64, len: u64, size: Option<u64>, chunk: u32 }
         /// Begins a file under a temporary name.
         Create = 140 { path: String, basis: Basis }
         /// Fills in the chunks that the file's basis has. The others must follow as Stores, in order.
@@ -135,8 +137,9 @@ messages! {
         Opened = 133 { location: Location }
         /// Answers Skips, for each node in turn.
         Skipped = 134 { verdicts: Vec<bool> }
-        /// Answers Map. Up to `end`, all that lies between the spans is a hole.
-        Spans = 135 { end: u64, spans: Vec<Span> }
+        /// Answers Map. Up to `end`, all that lies between the spans is a hole. `file` is as it was
+        /// before it was read, and `version` as it was after.
+        Spans = 135 { file: Node, version: Version, end: u64, spans: Vec<Span> }
         /// Answers Assemble, with the indexes of the spans that the basis lacks.
         Missing = 136 { indexes: Vec<u32> }
         /// Answers Receipts. Each is the XXH3-64 of a file's stamp at the source, its stamp here

@@ -155,14 +155,14 @@ fn a_plain_server_gets_what_it_can_carry_and_the_rest_is_named() {
     sandwire-remote: dst/gone: the server speaks only protocol 3, which cannot carry a link
     sandwire-remote: dst/odd-link: the server speaks only protocol 3, which cannot carry a link
     sandwire-remote: dst/odd\xff: the server speaks only protocol 3, which cannot carry a name that is not UTF-8
-    sandwire-remote: 4 not copied; the rest is
+    sandwire-remote: 4 could not be copied; anything else was
     ");
     place.sh("cd src; rm odd*; rm a/link gone; touch -d @1500000000.25 a.txt; chmod 640 big");
     insta::assert_snapshot!(place.plainly("put -r src dst").fails(0), @"sandwire-remote: the server speaks only protocol 3, which cannot sync directories or carry their modes and times (4 here); if it is an older sandwire, `install` replaces it");
     place.sh(r#"ln -s big far/dst/link; touch "far/dst/$(printf 'a\377')""#);
     insta::assert_snapshot!(place.plainly("get -r dst back").fails(1), @"
     sandwire-remote: dst/a�: its name or target is not UTF-8, which protocol 3 cannot carry
-    sandwire-remote: 1 not copied; the rest is
+    sandwire-remote: 1 could not be copied; anything else was
     ");
     std::fs::remove_file(place.path("back/link")).unwrap();
     assert_eq!(place.names("back"), place.names("src"));

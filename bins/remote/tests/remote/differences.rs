@@ -140,5 +140,8 @@ fn update_leaves_what_is_newer_there() {
         ));
         assert_eq!(place.run(&format!("{word} -r -v --update src dst")).ok(), "copy dst/older\n");
         assert_eq!(place.read(&format!("{to}/newer")), "theirs\n");
+        place.sh(&format!("rm {from}/newer; mkdir {from}/newer; touch -d 2001-01-01 {from}/newer"));
+        let complaint = place.run(&format!("{word} -r --update --delete src dst")).fails(1);
+        assert!(complaint.contains("dst/newer: a newer file is in the way"), "{complaint}");
     }
 }

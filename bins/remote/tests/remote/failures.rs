@@ -1,5 +1,6 @@
 //! A copy that fails names the path, and leaves each file old or whole.
 
+use std::os::unix::fs::FileExt;
 use std::process::Stdio;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -111,7 +112,7 @@ fn a_damaged_partial_file_is_not_trusted() {
     link::relay(&place.path("link.sock"), place.path("server.sock"), |_| Fate::CutAfter(SIZE / 2));
     place.run("put --connect unix:link.sock --reconnect 0 near/file near/file").fails(125);
     let file = std::fs::File::options().write(true).open(partial(&place, to).unwrap()).unwrap();
-    std::os::unix::fs::FileExt::write_all_at(&file, b"damage", 1000).unwrap();
+    file.write_all_at(b"damage", 1000).unwrap();
     assert!(finish(&place, word, to) < SIZE * 3 / 4);
 }
 
@@ -130,7 +131,6 @@ fn meddled(place: &Place, word: &str, to: &str, meddle: impl FnOnce(u32)) -> (Op
     eventually("it is under way", || partial(place, to).is_some());
     meddle(client.id());
     let output = client.wait_with_output().unwrap();
-    assert_eq!(place.read(&format!("{to}/file")), "old");
     (output.status.code(), String::from_utf8(output.stderr).unwrap())
 }
 
@@ -143,23 +143,53 @@ fn ctrl_c_stops_a_copy() {
             ended,
             (Some(130), "sandwire-remote: stopped at near/file: interrupted\n".into())
         );
+        assert_eq!(place.read(&format!("{to}/file")), "old");
         assert!(finish(&place, word, to) < SIZE);
     }
 }
 
 #[test]
-fn a_source_that_changes_is_not_copied() {
+fn a_source_that_changes_meanwhile_is_copied_as_it_is_afterwards() {
     for (word, from, to) in DIRECTIONS {
         let place = prepared(from, to);
-        let (code, complaint) = meddled(&place, word, to, |_| {
-            place.sh(&format!("printf x | dd of={from}/file conv=notrunc"))
+        let ended = meddled(&place, word, to, |_| {
+            place.sh(&format!(
+                "truncate -s 1M {from}/file; printf x | dd of={from}/file conv=notrunc"
+            ))
         });
-        assert!(
-            code == Some(1)
-                && complaint.contains("near/file: it changed while it was being copied"),
-            "{complaint}"
-        );
+        assert_eq!(ended, (Some(0), String::new()));
+        tree::assert_same(&place.path(from).join("file"), &place.path(to).join("file"));
         assert_eq!(place.names(to), "file");
+    }
+}
+
+#[test]
+fn a_log_that_keeps_growing_is_copied_and_a_file_that_keeps_changing_is_not_torn() {
+    for (word, from, to) in DIRECTIONS {
+        let place = Place::with(&[(&format!("{from}/"), "")]);
+        let [log, state] = ["log", "state"].map(|name| {
+            std::fs::write(place.path(from).join(name), noise(8_000_000)).unwrap();
+            std::fs::File::options().write(true).open(place.path(from).join(name)).unwrap()
+        });
+        let ran = std::thread::scope(|scope| {
+            let copy = scope.spawn(|| place.run(&format!("{word} -r near near")));
+            for count in (0u64..).take_while(|_| !copy.is_finished()) {
+                log.write_all_at(b"line\n", 8_000_000 + 5 * count).unwrap();
+                // At any moment the first number is the last, or one more.
+                state.write_all_at(&count.to_be_bytes(), 0).unwrap();
+                state.write_all_at(&count.to_be_bytes(), 7_999_992).unwrap();
+                std::thread::yield_now();
+            }
+            copy.join().unwrap()
+        });
+        let read = |dir, name| std::fs::read(place.path(dir).join(name));
+        assert!(read(from, "log").unwrap().starts_with(&read(to, "log").unwrap()));
+        if let Ok(state) = read(to, "state") {
+            let number = |at: usize| u64::from_be_bytes(state[at..][..8].try_into().unwrap());
+            assert!(number(0) - number(7_999_992) <= 1);
+        } else {
+            assert!(ran.fails(1).contains("near/state: it changed while it was being copied"));
+        }
     }
 }
 
@@ -172,7 +202,7 @@ fn a_file_that_does_not_fit_fails_alone() {
         let mut complaints: Vec<_> = ran.fails(1).lines().map(String::from).collect();
         complaints.sort();
         let expected = [
-            "2 not copied; the rest is",
+            "2 could not be copied; anything else was",
             "near/file: file too large",
             "near/pipe: it is a pipe, a socket or a device",
         ];

@@ -56,6 +56,10 @@ fn the_copy_of_a_repository_is_a_clean_checkout_with_its_branches() {
         let state = place
             .output(&format!("cd {to}; git status --porcelain --ignored; git log --format=%D"));
         assert!(state.starts_with("HEAD -> release/1"), "{state}");
+
+        place.sh(&format!("touch {to}/built.log; cd {from}; git rm -q golden.log"));
+        place.run(&format!("{word} -r --gitignore --delete src dst")).ok();
+        assert_eq!(place.output(&format!("ls {to}")), "built.log\n");
     }
 }
 

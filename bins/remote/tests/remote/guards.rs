@@ -72,6 +72,11 @@ fn a_mirror_refuses_the_home_and_all_above_it() {
         place.run(&format!("get -r --delete {empty} far")).fails(125).contains("home directory")
     );
     assert_eq!(place.read("far/.ssh/id"), "key");
+
+    place.sh(&format!("chmod 700 far; chmod 755 {empty}"));
+    place.run(&format!("put -r --delete {empty} missing/..")).fails(1);
+    place.run(&format!("put -r {empty} ~")).ok();
+    assert_eq!(place.output("stat -c %a far; ls far"), "700\nup\n");
 }
 
 #[test]

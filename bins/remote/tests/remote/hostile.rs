@@ -103,11 +103,11 @@ fn links_out_setuid_bits_and_control_characters_are_stopped() {
     let place = Place::with(&[]);
     let names = ["a>/etc", "b>..", "c>.", "d>c/..", "e/", "e/in>../c", "e/out\x1b[2J>../..", "run"];
     insta::assert_snapshot!(get(&place, "", &names).fails(1), @r"
-    sandwire-remote: tree/a: it is a link that may point outside the copy, to /etc
-    sandwire-remote: tree/b: it is a link that may point outside the copy, to ..
-    sandwire-remote: tree/d: it is a link that may point outside the copy, to c/..
-    sandwire-remote: tree/e/out\u{1b}[2J: it is a link that may point outside the copy, to ../..
-    sandwire-remote: 4 not copied; the rest is
+    sandwire-remote: tree/a: it links to /etc, which may be outside the copy (unsafe-links allows that)
+    sandwire-remote: tree/b: it links to .., which may be outside the copy (unsafe-links allows that)
+    sandwire-remote: tree/d: it links to c/.., which may be outside the copy (unsafe-links allows that)
+    sandwire-remote: tree/e/out\u{1b}[2J: it links to ../.., which may be outside the copy (unsafe-links allows that)
+    sandwire-remote: 4 could not be copied; anything else was
     ");
     assert_eq!(place.names("dst"), "c e e/in run");
     assert_eq!(place.path("dst/run").metadata().unwrap().mode() & 0o7777, 0o755);
@@ -223,12 +223,15 @@ fn a_piece_that_does_not_match_its_hash_is_not_taken() {
     let place = Place::with(&[("out", "old")]);
     mock(&place, |request| match request {
         Request::Scan {} => Some(Reply::Nodes { done: true, nodes: vec![file("", 1 << 20)] }),
-        Request::Map { .. } => {
-            Some(Reply::Spans { end: 1 << 20, spans: vec![Span { offset: 0, len: 4, hash: 1 }] })
-        }
+        Request::Map { .. } => Some(Reply::Spans {
+            file: file("", 1 << 20),
+            version: Default::default(),
+            end: 1 << 20,
+            spans: vec![Span { offset: 0, len: 4, hash: 1 }],
+        }),
         Request::Fetch { .. } => Some(Reply::Data { data: "evil".into() }),
         _ => None,
     });
-    assert!(confined(&place, "get x out").fails(1).contains("does not match its hash"));
+    assert!(confined(&place, "get x out").fails(1).contains("it changed while"));
     assert_eq!(place.read("out"), "old");
 }

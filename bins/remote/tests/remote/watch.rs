@@ -113,6 +113,16 @@ fn changes_during_an_overflow_or_a_lost_link_arrive() {
 }
 
 #[test]
+fn a_source_that_is_a_link_is_followed_to_its_new_target() {
+    let place = Place::with(&[("v1/a", "1"), ("v2/b", "2"), ("src", "-> v1")]);
+    let _watch = watching(&place, "put -r --delete");
+    for edit in ["ln -sfn v2 src", "echo more >>v2/b"] {
+        place.sh(edit);
+        await_exact_copy(&place, "v2", "far/dst");
+    }
+}
+
+#[test]
 fn a_watch_ends_when_its_source_is_gone_and_leaves_the_copy() {
     let place = Place::with(&[("src/a", "a")]);
     let watch = watching(&place, "put -r --delete");

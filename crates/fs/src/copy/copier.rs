@@ -26,7 +26,8 @@ pub(super) enum Task {
     Pick(Vec<usize>),
     Full(usize),
     Changes(usize, Changes),
-    Remainder(usize, Vec<String>),
+    /// A pass of this kind over what an earlier one has left.
+    Again(usize, Kind, Vec<String>),
 }
 
 pub(super) struct Copier<'a> {
@@ -153,7 +154,10 @@ impl<'a> Copier<'a> {
     fn can_go_on_after(&self, task: &Task, error: &Error) -> bool {
         let (path, message) = match error {
             // An editor may have moved a watched file away, to write it anew.
-            Error::File { kind: ErrorKind::NotFound, .. } if matches!(task, Task::Changes(..)) => {
+            Error::File { kind: ErrorKind::NotFound, .. }
+                if self.context.options.watch
+                    && matches!(task, Task::Changes(..) | Task::Again(..)) =>
+            {
                 return true;
             }
             _ if self.jobs.len() == 1 => return false,
@@ -170,7 +174,7 @@ impl<'a> Copier<'a> {
             Task::LocateSources => self.locate_sources(ends).await,
             Task::Pick(indexes) => self.pick(indexes, ends).await,
             Task::Full(index) => self.sync(*index, Kind::Full, &[String::new()], ends).await,
-            Task::Remainder(index, paths) => self.sync(*index, Kind::Remainder, paths, ends).await,
+            Task::Again(index, kind, paths) => self.sync(*index, *kind, paths, ends).await,
             Task::Changes(index, changes) => {
                 let job = &mut self.jobs[*index];
                 let mut paths = std::mem::take(&mut job.refused);
@@ -213,7 +217,11 @@ impl<'a> Copier<'a> {
             let mut job = Job::between(from, to);
             match job.open_for_picking(ends, self.context.options, &names).await {
                 Ok(Some(scans)) => {
-                    picked = job.pass(ends, &self.context, Kind::Pick, &names, scans).await?.picked
+                    let findings = job.pass(ends, &self.context, Kind::Pick, &names, scans).await?;
+                    picked = findings.picked;
+                    for name in &findings.leftovers.changed {
+                        picked.remove(name);
+                    }
                 }
                 // Each source's own pass says what is wrong.
                 Ok(None) => {}
@@ -243,10 +251,14 @@ impl<'a> Copier<'a> {
             return Ok(());
         }
         // Only what has changed meanwhile can be left a second time, and a watch reports that.
-        if kind != Kind::Remainder {
+        if matches!(kind, Kind::Full | Kind::Changes) {
             for paths in findings.unfinished.chunks(MAX_PATHS) {
-                self.tasks.push_front(Task::Remainder(index, paths.into()));
+                self.tasks.push_front(Task::Again(index, Kind::Remainder, paths.into()));
             }
+        }
+        if !findings.leftovers.changed.is_empty() {
+            let retry = Kind::Retry(if let Kind::Retry(earlier) = kind { earlier + 1 } else { 0 });
+            self.tasks.push_back(Task::Again(index, retry, findings.leftovers.changed));
         }
         Ok(())
     }

@@ -15,6 +15,8 @@ use super::tally::{Side, Tally};
 use super::{Change, CopyOptions};
 use crate::Error;
 use crate::end::Pending;
+use crate::error::CHANGED;
+use crate::path::is_in_tree;
 use crate::tree::{Edit, Piece, compressed};
 
 pub(super) const PIECE_BYTES: u32 = 256 << 10;
@@ -31,7 +33,7 @@ const FAST_LINK_BYTES_PER_SECOND: f64 = 130e6;
 const MEASURED_OVER: Duration = Duration::from_millis(50);
 
 /// Of the paths that are remembered for another try.
-const MAX_REFUSED: usize = 1000;
+const MAX_LEFTOVERS: usize = 4096;
 
 /// What is being done to one path.
 pub(super) struct Work {
@@ -83,12 +85,33 @@ pub(super) struct Flow<'a> {
     /// For [`follow_up`](Self::follow_up).
     second_window: Arc<Semaphore>,
     compress: AtomicBool,
-    /// The paths that the sink has failed at.
-    refused: Mutex<Vec<String>>,
+    on_change: OnChange,
+    leftovers: Mutex<Leftovers>,
+}
+
+/// What becomes of a file that changes while it is being copied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnChange {
+    Retry,
+    Fail,
+}
+
+/// Paths that are worth another try.
+#[derive(Default)]
+pub(super) struct Leftovers {
+    /// They have changed while they were being copied.
+    pub(super) changed: Vec<String>,
+    /// The sink has failed at them, as when its disk was full.
+    pub(super) refused: Vec<String>,
 }
 
 impl<'a> Flow<'a> {
-    pub(super) fn new(ends: &'a Ends, options: &'a CopyOptions, tally: &'a Tally) -> (Self, Queue) {
+    pub(super) fn new(
+        ends: &'a Ends,
+        options: &'a CopyOptions,
+        tally: &'a Tally,
+        on_change: OnChange,
+    ) -> (Self, Queue) {
         let (orders, queue) = mpsc::unbounded_channel();
         let flow = Self {
             ends,
@@ -98,7 +121,8 @@ impl<'a> Flow<'a> {
             window: Semaphore::new(WINDOW_BYTES.start).into(),
             second_window: Semaphore::new(WINDOW_BYTES.start).into(),
             compress: false.into(),
-            refused: Mutex::default(),
+            on_change,
+            leftovers: Mutex::default(),
         };
         (flow, Queue(queue))
     }
@@ -305,16 +329,21 @@ impl<'a> Flow<'a> {
     }
 
     fn report(&self, side: Side, path: String, message: String) {
+        let mut leftovers = self.leftovers.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_ours = is_in_tree(&path);
+        let may_retry =
+            self.on_change == OnChange::Retry && leftovers.changed.len() < MAX_LEFTOVERS;
+        if is_ours && may_retry && message == CHANGED {
+            return leftovers.changed.push(path);
+        }
         self.tally.fail(side, &path, message);
-        let mut refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
-        if side == Side::Sink && refused.len() < MAX_REFUSED && crate::path::is_in_tree(&path) {
-            refused.push(path);
+        if is_ours && side == Side::Sink && leftovers.refused.len() < MAX_LEFTOVERS {
+            leftovers.refused.push(path);
         }
     }
 
-    /// The paths that the sink has failed at, as when its disk was full.
-    pub(super) fn into_refused(self) -> Vec<String> {
-        self.refused.into_inner().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn into_leftovers(self) -> Leftovers {
+        self.leftovers.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

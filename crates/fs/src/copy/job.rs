@@ -100,7 +100,10 @@ impl Job {
                 self.to = inside(&self.to, &self.from);
                 to = open_sink(&self.to).await;
             }
-            Err(error) if error.kind() == Some(ErrorKind::NotFound) => {
+            // A path that ends in `..` names no new directory.
+            Err(error)
+                if error.kind() == Some(ErrorKind::NotFound) && !self.to.ends_with("/..") =>
+            {
                 if is_dir {
                     self.check_missing_parent(ends.sink(), &from.location).await?;
                 }
@@ -203,7 +206,7 @@ impl Job {
             cache.save();
         }
         if context.options.watch {
-            self.refused.append(&mut findings.refused);
+            self.refused.append(&mut findings.leftovers.refused);
             self.refused.truncate(MAX_RETRIED_PATHS);
         }
         Ok(findings)

@@ -1,11 +1,12 @@
 //! A file's chunks and holes, a page at a time and checked.
 
-use futures::Stream;
+use futures::{Stream, StreamExt, TryStreamExt};
 use sandwire_fs_proto::{Node, Span};
 
 use crate::Error;
 use crate::end::End;
-use crate::tree::{FileMap, MAX_SPANS, MapRequest};
+use crate::error::changed;
+use crate::tree::{FileMap, MAX_SPANS, MapRequest, Mapped};
 
 /// How much data the first page describes, so that work can begin, and the later ones at most.
 const FIRST_PAGE_BYTES: u64 = 2 << 20;
@@ -14,25 +15,65 @@ const MAX_PAGE_BYTES: u64 = 32 << 20;
 /// What a span takes on the wire.
 pub(super) const SPAN_BYTES: usize = 28;
 
-/// The next page is asked for before one is given.
-pub(super) fn pages<'a>(
+/// The first page of a file's map, which says how long the file is.
+pub(super) async fn first_page(
+    end: &dyn End,
+    path: &str,
+    size: Option<u64>,
+    chunk_bytes: Option<u32>,
+) -> Result<Mapped, Error> {
+    let len = if chunk_bytes.is_some() { FIRST_PAGE_BYTES } else { u64::MAX };
+    let request = MapRequest { offset: 0, len, size, chunk_bytes };
+    let page = end.map(path, request).await?;
+    check(&page.map, request, size.unwrap_or(page.file.size))?;
+    Ok(page)
+}
+
+/// `first`, and the pages after it up to `size`. Each is asked for before the last is given.
+pub(super) fn pages_from<'a>(
+    end: &'a dyn End,
+    path: &'a str,
+    first: Mapped,
+    size: u64,
+    chunk_bytes: Option<u32>,
+) -> impl Stream<Item = Result<Mapped, Error>> + Send + 'a {
+    let ask_after = move |page: &Mapped| {
+        let offset = page.map.end;
+        let len = chunk_bytes.map_or(u64::MAX, |_| offset.clamp(FIRST_PAGE_BYTES, MAX_PAGE_BYTES));
+        let request = MapRequest { offset, len, size: Some(size), chunk_bytes };
+        if offset < size { Some((request, end.map(path, request))) } else { None }
+    };
+    let later = futures::stream::try_unfold(ask_after(&first), move |asked| async move {
+        let Some((request, page)) = asked else { return Ok(None) };
+        let page = page.await?;
+        check(&page.map, request, size)?;
+        let asked = ask_after(&page);
+        Ok(Some((page, asked)))
+    });
+    futures::stream::iter([Ok(first)]).chain(later)
+}
+
+/// The map of a file that must stay as its scan has found it.
+pub(super) fn of_unchanged<'a>(
     end: &'a dyn End,
     node: &'a Node,
     chunk_bytes: Option<u32>,
 ) -> impl Stream<Item = Result<FileMap, Error>> + Send + 'a {
-    let len = if chunk_bytes.is_some() { FIRST_PAGE_BYTES } else { u64::MAX };
-    let first = MapRequest { offset: 0, len, chunk_bytes };
-    futures::stream::try_unfold(Some((first, end.map(node, first))), move |asked| async move {
-        let Some((request, page)) = asked else { return Ok(None) };
-        let page = page.await?;
-        if !is_sound(&page, request, node.size) {
-            return Err(Error::protocol("chunks that are no part of their file"));
-        }
-        let len = request.len.saturating_mul(2).min(MAX_PAGE_BYTES).max(request.len);
-        let next = MapRequest { offset: page.end, len, chunk_bytes };
-        let asked = if page.end < node.size { Some((next, end.map(node, next))) } else { None };
-        Ok(Some((page, asked)))
+    let first = futures::stream::once(first_page(end, &node.path, Some(node.size), chunk_bytes));
+    let pages =
+        first.map_ok(move |first| pages_from(end, &node.path, first, node.size, chunk_bytes));
+    pages.try_flatten().map(|page| match page? {
+        page if page.version.stamp == node.stamp => Ok(page.map),
+        _ => Err(Error::io("", changed())),
     })
+}
+
+fn check(page: &FileMap, request: MapRequest, size: u64) -> Result<(), Error> {
+    if is_sound(page, request, size) {
+        Ok(())
+    } else {
+        Err(Error::protocol("chunks that are no part of their file"))
+    }
 }
 
 fn is_sound(page: &FileMap, request: MapRequest, size: u64) -> bool {
@@ -48,4 +89,8 @@ fn is_sound(page: &FileMap, request: MapRequest, size: u64) -> bool {
     }
     let is_full = described >= request.len || page.spans.len() == MAX_SPANS;
     position <= page.end && (page.end == size || (page.end < size && is_full))
+}
+
+pub(super) fn total_len(spans: &[Span]) -> u64 {
+    spans.iter().map(|span| u64::from(span.len)).sum()
 }

@@ -6,6 +6,7 @@
 
 mod cache;
 mod copier;
+mod delta;
 mod ends;
 mod flow;
 mod guard;

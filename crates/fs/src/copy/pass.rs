@@ -8,13 +8,16 @@ use tokio::sync::mpsc;
 use super::CopyOptions;
 use super::cache::Cache;
 use super::ends::Ends;
-use super::flow::Flow;
+use super::flow::{Flow, Leftovers, OnChange};
 use super::plan::{Planner, STEPS_AHEAD};
 use super::scan::Scan;
 use super::tally::Tally;
 use super::transfer::Transfers;
 use crate::tree::{Excludes, Scope};
 use crate::{Error, Hazard};
+
+/// How often a file that keeps changing is tried again.
+const RETRIES: u32 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -24,6 +27,8 @@ pub(super) enum Kind {
     Changes,
     /// Over what an earlier pass has left unfinished. The destination's own rules hide nothing.
     Remainder,
+    /// Over the files that changed while they were being copied. This many have come before it.
+    Retry(u32),
     /// Over small files of one directory, each of which was named as a source.
     Pick,
 }
@@ -36,8 +41,7 @@ pub(super) type Scans<'a> = (Scan<'a>, Scan<'a>);
 pub(super) struct Findings {
     /// Paths of which one of the scans has not shown enough.
     pub(super) unfinished: Vec<String>,
-    /// Paths that the sink has failed at.
-    pub(super) refused: Vec<String>,
+    pub(super) leftovers: Leftovers,
     /// The names that a pick has dealt with.
     pub(super) picked: HashSet<String>,
     /// Other names of those files may lie outside the pass.
@@ -79,7 +83,9 @@ impl Kind {
 
 impl Pass<'_> {
     pub(super) async fn run(&self, (from, to): Scans<'_>) -> Result<Findings, Error> {
-        let (flow, queue) = Flow::new(self.ends, self.options, self.tally);
+        let is_last_try = matches!(self.kind, Kind::Retry(earlier) if earlier + 1 >= RETRIES);
+        let on_change = if is_last_try { OnChange::Fail } else { OnChange::Retry };
+        let (flow, queue) = Flow::new(self.ends, self.options, self.tally, on_change);
         let (steps, planned) = mpsc::channel(STEPS_AHEAD);
         let transferred = async {
             Transfers::new(self, &flow).run(planned).await?;
@@ -95,7 +101,7 @@ impl Pass<'_> {
         )?;
         self.cache.add(receipts);
         findings.is_worth_caching = is_worth_caching();
-        findings.refused = flow.into_refused();
+        findings.leftovers = flow.into_leftovers();
         match findings.stop.take() {
             Some((path, reason)) => {
                 self.tally.state().at = path;

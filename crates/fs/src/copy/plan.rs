@@ -25,6 +25,7 @@ pub(super) const STEPS_AHEAD: usize = 1024;
 
 pub(super) const SETUID: u32 = 0o4000;
 pub(super) const SETGID: u32 = 0o2000;
+const STICKY: u32 = 0o1000;
 const OWNER_RWX: u32 = 0o700;
 
 /// Of the files whose other names become hard links.
@@ -232,7 +233,7 @@ impl<'a> Planner<'a> {
             self.pass.tally.fail(Side::Source, &new.path, obstacle);
             return Ok(Descent::Skip);
         }
-        if old.as_ref().is_some_and(|old| self.is_kept_as_newer(&new, old)) {
+        if old.as_ref().is_some_and(|old| new.kind != NodeKind::Dir && self.is_newer(old, &new)) {
             self.pass.tally.unchanged();
             return Ok(Descent::Skip);
         }
@@ -242,7 +243,7 @@ impl<'a> Planner<'a> {
                 || (old.kind == NodeKind::Dir) != (new.kind == NodeKind::Dir)
         };
         if let Some(other) = old.take_if(is_in_the_way)
-            && let Some(obstacle) = self.clear_away(other).await?
+            && let Some(obstacle) = self.clear_away(other, &new).await?
         {
             self.pass.tally.fail(Side::Sink, &new.path, obstacle);
             return Ok(Descent::Skip);
@@ -269,27 +270,30 @@ impl<'a> Planner<'a> {
             }
             NodeKind::Link if checks_links && !stays_inside(new) => {
                 let target = name::display(&new.text);
-                Some(format!("it is a link that may point outside the copy, to {target}"))
+                Some(format!(
+                    "it links to {target}, which may be outside the copy (unsafe-links allows that)"
+                ))
             }
             _ => None,
         }
     }
 
-    fn is_kept_as_newer(&self, new: &Node, old: &Node) -> bool {
+    /// Whether `old` must stay because the copy only updates.
+    fn is_newer(&self, old: &Node, new: &Node) -> bool {
         self.pass.options.update
-            && new.kind != NodeKind::Dir
             && matches!(old.kind, NodeKind::File | NodeKind::Link)
             && (old.mtime, old.mtime_nanos) > (new.mtime, new.mtime_nanos)
     }
 
     /// Returns why `other` stays, if it does.
-    async fn clear_away(&mut self, other: Node) -> Result<Option<String>, Error> {
+    async fn clear_away(&mut self, other: Node, new: &Node) -> Result<Option<String>, Error> {
         let obstacle = match other.kind {
             NodeKind::Unreadable => return Ok(Some(other.text)),
             NodeKind::Excluded => "something that is excluded is in the way",
             _ if !self.pass.options.delete => {
                 "another kind of file is in the way; a copy that deletes would replace it"
             }
+            _ if self.is_newer(&other, new) => "a newer file is in the way",
             _ if self.remove(other).await? => return Ok(None),
             _ => "a directory that holds excluded files is in the way",
         };
@@ -318,9 +322,15 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    async fn bring_directory(&mut self, new: Node, old: Option<Node>) -> Result<(), Error> {
+    async fn bring_directory(&mut self, mut new: Node, old: Option<Node>) -> Result<(), Error> {
         if old.as_ref().is_some_and(|old| self.remover.is_source_root(old)) {
             return Err(self.pass.refusal(Hazard::HoldsSource));
+        }
+        // The modes of a home and of a shared directory such as /tmp protect more than the copy.
+        if let Some(old) = old.as_ref().filter(|old| old.path.is_empty())
+            && (self.to.location.holds_home || old.mode & STICKY != 0)
+        {
+            new.mode = old.mode;
         }
         let has_partials = old.as_ref().is_some_and(|old| old.has(Flag::HasPartials));
         let is_writable = old.as_ref().is_some_and(|old| old.mode & OWNER_RWX == OWNER_RWX);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sandwire_fs_proto::{Node, NodeKind};
+use sandwire_fs_proto::{Flag, Node, NodeKind};
 
 use super::Change;
 use super::flow::Flow;
@@ -101,7 +101,8 @@ impl<'a> Remover<'a> {
         {
             return Ok(true);
         }
-        if !self.pass.options.gitignore {
+        // What was committed there by force is no build product, and goes with its branch.
+        if !self.pass.options.gitignore || node.has(Flag::ForceAdded) {
             return Ok(false);
         }
         if !self.verdicts.contains_key(&node.path) {

@@ -8,7 +8,7 @@ use sandwire_fs_proto::{Basis, ErrorKind, Node, NodeKind, Role};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::ends::{Attempt, Direction, Ends};
-use super::flow::{Flow, PIECE_BYTES, Work};
+use super::flow::{Flow, OnChange, PIECE_BYTES, Work};
 use super::plan::{SETGID, SETUID};
 use super::scan::Scan;
 use super::tally::Tally;
@@ -60,7 +60,7 @@ async fn write(
         tally.changed(Change::Copy, "");
         return Ok(());
     }
-    let (flow, queue) = Flow::new(ends, options, tally);
+    let (flow, queue) = Flow::new(ends, options, tally, OnChange::Fail);
     let work = Work::on(Node { kind: NodeKind::File, mode, size: u64::MAX, ..Node::default() });
     tokio::try_join!(send(&flow, &work, reader, tally), flow.run(queue, || false))?;
     Ok(())

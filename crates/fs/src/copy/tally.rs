@@ -6,7 +6,6 @@ use sandwire_fs_proto::{Failure, Node, NodeKind};
 
 use super::{Change, CopyOptions, Event, Report};
 use crate::Error;
-use crate::error::CHANGED;
 use crate::path::join;
 
 /// Past this many names, each counts as [`NAME_BYTES`] against the cap on bytes. So that cap alone
@@ -78,6 +77,12 @@ impl<'a> Tally<'a> {
         Ok(())
     }
 
+    /// A file has grown by `bytes` since it was counted.
+    pub(super) fn grown(&self, bytes: u64) -> Result<(), Error> {
+        self.found(bytes);
+        self.admit(&Node { kind: NodeKind::Dir, size: bytes, ..Node::default() })
+    }
+
     pub(super) fn found(&self, bytes: u64) {
         let mut state = self.state();
         state.bytes_left = state.bytes_left.saturating_add(bytes);
@@ -116,10 +121,6 @@ impl<'a> Tally<'a> {
 
     /// For a failure whose path is not relative to a root.
     pub(super) fn fail_whole(&self, failure: Failure) {
-        // A watching copy hears of that change, and copies the file again.
-        if self.options.watch && failure.message == CHANGED {
-            return;
-        }
         self.tell(Event::Failed(&failure));
         self.state().failures.get_or_insert((0, failure)).0 += 1;
     }

@@ -5,15 +5,15 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
-use sandwire_fs_proto::{Basis, Flag, Node, Span};
+use sandwire_fs_proto::{Basis, Flag, Node};
 use tokio::sync::{Mutex, Semaphore, mpsc};
 
 use super::flow::{Flow, PIECE_BYTES, Work};
-use super::maps::{self, SPAN_BYTES};
-use super::pass::Pass;
+use super::maps;
+use super::pass::{Kind, Pass};
 use super::plan::{Directory, FileStep, STEPS_AHEAD, Step, has_same_metadata, path_key};
 use super::tally::Side;
-use super::{Change, ends::Attempt};
+use super::{Change, delta};
 use crate::Error;
 use crate::tree::{Edit, chunk_bytes_for};
 
@@ -22,9 +22,6 @@ const LARGE_FILES_AT_ONCE: usize = 24;
 
 /// A larger file is compared by its chunks, which stops at the first difference and skips holes.
 const MAX_HASHED_BYTES: u64 = 8 << 20;
-
-/// Pages of chunks that the sink is given before it has answered the first.
-const PAGES_AHEAD: usize = 3;
 
 pub(super) struct Transfers<'a> {
     pass: &'a Pass<'a>,
@@ -36,8 +33,9 @@ pub(super) struct Transfers<'a> {
 
 /// A step whose part that can run beside others is over.
 enum Ready {
-    Unchanged,
-    Written(Arc<Work>),
+    Done,
+    /// A file with several names has been written, so its other names must follow. This is its key.
+    NewInode(u64),
     InOrder(Step),
 }
 
@@ -54,12 +52,11 @@ impl<'a> Transfers<'a> {
     pub(super) async fn run(&self, mut steps: mpsc::Receiver<Step>) -> Result<(), Error> {
         let steps = futures::stream::poll_fn(|cx| steps.poll_recv(cx));
         let mut ready = steps.map(|step| self.begin(step)).buffered(STEPS_AHEAD);
-        // Files with several names that have a new inode, so that their other names must follow.
         let mut rewritten = HashSet::new();
         while let Some(ready) = ready.try_next().await? {
             match ready {
-                Ready::Written(work) if work.node.has(Flag::Linked) => {
-                    rewritten.insert(path_key(&work.node.path));
+                Ready::NewInode(key) => {
+                    rewritten.insert(key);
                 }
                 Ready::InOrder(Step::HardLink { node, was_linked, directory }) => {
                     if was_linked && !rewritten.contains(&path_key(&node.text)) {
@@ -105,20 +102,29 @@ impl<'a> Transfers<'a> {
             } else {
                 self.flow.edit(Edit::Seal(node), None).await;
             }
-            return Ok(Ready::Unchanged);
+            return Ok(Ready::Done);
         }
         directory.note_change();
+        let is_plain = self.pass.ends.far().is_plain();
+        let is_large = node.size > PIECE_BYTES.into() || self.has_holes(&node);
         let has_basis = directory.has_partials || old.is_some_and(|old| old.size > 0);
-        let work = Work::on(node);
+        // Only a delta can follow a file that grows.
+        let is_delta =
+            !is_plain && (is_large && has_basis || matches!(self.pass.kind, Kind::Retry(_)));
+        let written = if node.has(Flag::Linked) { Some(path_key(&node.path)) } else { None };
+        // Few steps take the long ways, which would make each step's future large.
         if self.pass.options.dry_run {
-            self.pass.tally.changed(Change::Copy, &work.node.path);
-        } else if work.node.size <= PIECE_BYTES.into() && !self.has_holes(&work.node) {
-            self.flow.copy(&work, 0, work.node.size as u32, Some(Change::Copy)).await;
+            self.pass.tally.changed(Change::Copy, &node.path);
+        } else if is_delta {
+            let _slot = self.large_files.acquire().await;
+            Box::pin(delta::send(self.pass, self.flow, node)).await?;
+        } else if is_large {
+            Box::pin(self.send_whole(&Work::on(node))).await?;
         } else {
-            // Few steps get here, and it would make each step's future large.
-            Box::pin(self.send_large(&work, has_basis)).await?;
+            let len = node.size as u32;
+            self.flow.copy(&Work::on(node), 0, len, Some(Change::Copy)).await;
         }
-        Ok(Ready::Written(work))
+        Ok(written.map_or(Ready::Done, Ready::NewInode))
     }
 
     fn has_holes(&self, node: &Node) -> bool {
@@ -143,8 +149,8 @@ impl<'a> Transfers<'a> {
     async fn has_equal_chunks(&self, new: &Node, old: &Node) -> Result<bool, Error> {
         let _slot = self.large_files.acquire().await;
         let chunk_bytes = Some(chunk_bytes_for(new.size));
-        let source = maps::pages(self.pass.ends.source(), new, chunk_bytes);
-        let sink = maps::pages(self.pass.ends.sink(), old, chunk_bytes);
+        let source = maps::of_unchanged(self.pass.ends.source(), new, chunk_bytes);
+        let sink = maps::of_unchanged(self.pass.ends.sink(), old, chunk_bytes);
         let mut pages = pin!(source.zip(sink));
         while let Some((source, sink)) = pages.next().await {
             if source? != sink? {
@@ -154,17 +160,11 @@ impl<'a> Transfers<'a> {
         Ok(true)
     }
 
-    async fn send_large(&self, work: &Arc<Work>, has_basis: bool) -> Result<(), Error> {
+    async fn send_whole(&self, work: &Arc<Work>) -> Result<(), Error> {
         let _slot = self.large_files.acquire().await;
-        let basis = match self.pass.ends.attempt {
-            _ if !has_basis || self.pass.ends.far().is_plain() => Basis::None,
-            Attempt::First => Basis::Existing,
-            Attempt::AfterLostLink => Basis::TakeOver,
-        };
-        self.flow.edit_file(work, Edit::Create { path: work.node.path.clone(), basis }, None).await;
-        if basis != Basis::None {
-            self.send_differences(work).await?;
-        } else if self.has_holes(&work.node) {
+        let create = Edit::Create { path: work.node.path.clone(), basis: Basis::None };
+        self.flow.edit_file(work, create, None).await;
+        if self.has_holes(&work.node) {
             self.send_extents(work).await?;
         } else {
             self.send_stretch(work, 0, work.node.size).await;
@@ -184,7 +184,7 @@ impl<'a> Transfers<'a> {
 
     /// Sends all but the holes.
     async fn send_extents(&self, work: &Arc<Work>) -> Result<(), Error> {
-        let mut pages = pin!(maps::pages(self.pass.ends.source(), &work.node, None));
+        let mut pages = pin!(maps::of_unchanged(self.pass.ends.source(), &work.node, None));
         let mut position = 0;
         while !work.has_failed()
             && let Some(page) = pages.next().await
@@ -193,7 +193,7 @@ impl<'a> Transfers<'a> {
                 Ok(page) => page,
                 Err(error) => return self.flow.fail(Side::Source, work, error),
             };
-            self.pass.tally.advanced(page.end - position - total_len(&page.spans));
+            self.pass.tally.advanced(page.end - position - maps::total_len(&page.spans));
             position = page.end;
             for span in page.spans {
                 self.send_stretch(work, span.offset, span.offset + u64::from(span.len)).await;
@@ -201,60 +201,4 @@ impl<'a> Transfers<'a> {
         }
         Ok(())
     }
-
-    /// Sends the chunks that the sink does not have.
-    async fn send_differences(&self, work: &Arc<Work>) -> Result<(), Error> {
-        let chunk_bytes = chunk_bytes_for(work.node.size);
-        let pages = maps::pages(self.pass.ends.source(), &work.node, Some(chunk_bytes));
-        let offered = pages.map(|page| async move {
-            let page = page.map_err(|error| (Side::Source, error))?;
-            let indexes = self.flow.assemble(work, chunk_bytes, page.spans.clone()).await;
-            let missing = indexes.and_then(|indexes| pick(&page.spans, &indexes));
-            Ok((page, missing.map_err(|error| (Side::Sink, error))?))
-        });
-        let mut offered = pin!(offered.buffered(PAGES_AHEAD));
-        let mut position = 0;
-        while !work.has_failed()
-            && let Some(offer) = offered.next().await
-        {
-            let (page, missing) = match offer {
-                Ok(offer) => offer,
-                Err((side, error)) => return self.flow.fail(side, work, error),
-            };
-            self.pass.tally.sent(page.spans.len() * SPAN_BYTES);
-            self.pass.tally.advanced(page.end - position - total_len(&missing));
-            position = page.end;
-            for piece in join_neighbours(missing) {
-                self.flow.copy(work, piece.offset, piece.len, None).await;
-            }
-        }
-        Ok(())
-    }
-}
-
-fn total_len(spans: &[Span]) -> u64 {
-    spans.iter().map(|span| u64::from(span.len)).sum()
-}
-
-fn pick(spans: &[Span], indexes: &[u32]) -> Result<Vec<Span>, Error> {
-    let picked = indexes.iter().map(|&index| spans.get(index as usize).cloned());
-    let picked = picked.collect::<Option<Vec<_>>>().filter(|_| indexes.is_sorted_by(|a, b| a < b));
-    picked.ok_or_else(|| Error::protocol("a chunk that was not offered"))
-}
-
-/// Makes pieces of whole chunks, so that the sink can check each chunk as it comes.
-fn join_neighbours(chunks: Vec<Span>) -> Vec<Span> {
-    let mut pieces = Vec::<Span>::new();
-    for chunk in chunks {
-        match pieces.last_mut() {
-            Some(last)
-                if last.offset + u64::from(last.len) == chunk.offset
-                    && last.len + chunk.len <= PIECE_BYTES =>
-            {
-                last.len += chunk.len;
-            }
-            _ => pieces.push(chunk),
-        }
-    }
-    pieces
 }

@@ -13,7 +13,7 @@ use super::{End, Pending, Turn};
 use crate::Error;
 use crate::error::invalid;
 use crate::tree::{
-    Edit, FileMap, Host, MapRequest, Namespace, Page, Piece, Selection, Switch, Tree,
+    Edit, Host, MapRequest, Mapped, Namespace, Page, Piece, Selection, Switch, Tree,
 };
 
 pub(crate) struct LocalEnd {
@@ -96,9 +96,9 @@ impl End for LocalEnd {
         self.read(move |tree| tree.source.hash(&path, size))
     }
 
-    fn map(&self, node: &Node, request: MapRequest) -> Pending<FileMap> {
-        let Node { path, stamp, .. } = node.clone();
-        self.read(move |tree| tree.source.map(&path, stamp, request))
+    fn map(&self, path: &str, request: MapRequest) -> Pending<Mapped> {
+        let path = path.to_owned();
+        self.read(move |tree| tree.source.map(path, request))
     }
 
     fn fetch(&self, piece: Piece) -> Pending<Bytes> {

@@ -15,7 +15,7 @@ use tokio::sync::OwnedMutexGuard;
 pub(crate) use self::local::LocalEnd;
 use self::plain::PlainEnd;
 use self::remote::RemoteEnd;
-use crate::tree::{Edit, FileMap, MapRequest, Page, Piece, Selection};
+use crate::tree::{Edit, MapRequest, Mapped, Page, Piece, Selection};
 use crate::{Client, Error};
 
 /// The outcome of a call that has been made.
@@ -52,7 +52,7 @@ pub(crate) trait End: Send + Sync {
     }
 
     fn hash(&self, node: &Node) -> Pending<(u64, Bytes)>;
-    fn map(&self, node: &Node, request: MapRequest) -> Pending<FileMap>;
+    fn map(&self, path: &str, request: MapRequest) -> Pending<Mapped>;
     fn fetch(&self, piece: Piece) -> Pending<Bytes>;
 
     fn apply(&self, edit: Edit) -> Pending<()>;

@@ -7,7 +7,7 @@ use sandwire_fs_proto::{Failure, Location, Node, Reply, Request, Role, Span};
 use super::{End, Pending, Turn};
 use crate::Error;
 use crate::client::Pipeline;
-use crate::tree::{Edit, FileMap, MapRequest, Page, Piece, Selection};
+use crate::tree::{Edit, FileMap, MapRequest, Mapped, Page, Piece, Selection};
 
 pub(super) struct RemoteEnd {
     pipeline: Pipeline,
@@ -72,15 +72,17 @@ impl End for RemoteEnd {
         call!(self, request, Reply::Digest { len, hash } => (len, hash))
     }
 
-    fn map(&self, node: &Node, request: MapRequest) -> Pending<FileMap> {
+    fn map(&self, path: &str, request: MapRequest) -> Pending<Mapped> {
         let request = Request::Map {
-            path: node.path.clone(),
-            stamp: node.stamp,
+            path: path.into(),
+            size: request.size,
             offset: request.offset,
             len: request.len,
             chunk: request.chunk_bytes.unwrap_or(0),
         };
-        call!(self, request, Reply::Spans { end, spans } => FileMap { end, spans })
+        call!(self, request, Reply::Spans { file, version, end, spans } => {
+            Mapped { file, version, map: FileMap { end, spans } }
+        })
     }
 
     fn fetch(&self, piece: Piece) -> Pending<Bytes> {

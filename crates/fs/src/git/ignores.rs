@@ -55,9 +55,18 @@ impl Ignores {
     /// `path` is relative to the root and not empty. It need not exist, and its parents may be
     /// ignored. Any order of calls is right, and depth-first order reads each file only once.
     pub(crate) fn is_ignored(&mut self, path: &[u8], is_dir: bool) -> io::Result<bool> {
+        Ok(self.judge(path, is_dir)? == Verdict::Ignored)
+    }
+
+    /// Whether only being tracked, or holding something that is, keeps `path` from being ignored.
+    pub(crate) fn is_force_added(&mut self, path: &[u8], is_dir: bool) -> io::Result<bool> {
+        Ok(self.judge(path, is_dir)? == Verdict::Tracked)
+    }
+
+    fn judge(&mut self, path: &[u8], is_dir: bool) -> io::Result<Verdict> {
         let path = [&self.root, path].concat();
         self.go_to_parent_of(&path)?;
-        Ok(stack::judge(&self.levels, &path, is_dir)? == Verdict::Ignored)
+        stack::judge(&self.levels, &path, is_dir)
     }
 
     /// The files consulted so far whose change could change a verdict, whether or not they

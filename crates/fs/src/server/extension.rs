@@ -10,7 +10,7 @@ use sandwire_fs_proto::{Reply, Request};
 use super::connection::Notifier;
 use super::paths::Paths;
 use crate::error::{invalid, refusal};
-use crate::tree::{Edit, MapRequest, Namespace, Piece, Selection, Switch, Tree, TreeWatch};
+use crate::tree::{Edit, MapRequest, Mapped, Namespace, Piece, Selection, Switch, Tree, TreeWatch};
 
 /// A disconnect that is noticed later than this after the last request lands no files. Its client
 /// may have given up long ago, and done other things there since.
@@ -73,8 +73,8 @@ impl Extension {
         Ok(Reply::Opened { location })
     }
 
-    fn next(&self, id: u32, watch: u32, previews: bool) -> io::Result<()> {
-        let watch = self.watches.get(&watch).ok_or_else(|| invalid("no such watch"))?;
+    fn next(&mut self, id: u32, watch: u32, previews: bool) -> io::Result<()> {
+        let watch = self.watches.get_mut(&watch).ok_or_else(|| invalid("no such watch"))?;
         let late_reply = LateReply { id, notifier: Some(self.notifier.clone()) };
         watch.request(previews, |changes| {
             late_reply.send(changes.map_or_else(refusal, |changes| Reply::Changes { changes }));
@@ -148,10 +148,11 @@ fn answer_on(tree: &mut Tree, request: Request) -> io::Result<Reply> {
             let (len, hash) = tree.source.hash(&path, len)?;
             Ok(Reply::Digest { len, hash })
         }
-        Request::Map { path, stamp, offset, len, chunk } => {
+        Request::Map { path, offset, len, size, chunk } => {
             let chunk_bytes = Some(chunk).filter(|&bytes| bytes > 0);
-            let map = tree.source.map(&path, stamp, MapRequest { offset, len, chunk_bytes })?;
-            Ok(Reply::Spans { end: map.end, spans: map.spans })
+            let Mapped { file, version, map } =
+                tree.source.map(path, MapRequest { offset, len, size, chunk_bytes })?;
+            Ok(Reply::Spans { file, version, end: map.end, spans: map.spans })
         }
         _ => Err(invalid("unknown op")),
     }

@@ -8,11 +8,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, FileType, OFlags, Stat};
-use sandwire_fs_proto::{Entry, Kind, MAX_LIST_ENTRIES, MAX_READ_BYTES, Reply, Version};
+use sandwire_fs_proto::{Entry, Kind, MAX_LIST_ENTRIES, MAX_READ_BYTES, Reply};
 
 use super::paths::Paths;
 use crate::error::invalid;
-use crate::tree::{Namespace, stamp};
+use crate::tree::{Namespace, version_of};
 
 pub(super) fn stat(paths: &Paths, path: &str) -> io::Result<Reply> {
     let path = paths.expand(path)?;
@@ -142,10 +142,7 @@ pub(super) fn realpath(paths: &Paths, path: &str) -> io::Result<Reply> {
     Ok(Reply::Path { path: paths.show(paths.resolved(&paths.expand(path)?)?) })
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
 pub(super) fn version(paths: &Paths, path: &str) -> io::Result<Reply> {
     let stat = rustix::fs::stat(&*paths.target(&paths.expand(path)?)?)?;
-    let version =
-        Version { inode: stat.st_ino as u64, size: stat.st_size as u64, stamp: stamp(&stat) };
-    Ok(Reply::Version { version })
+    Ok(Reply::Version { version: version_of(&stat) })
 }

@@ -15,7 +15,7 @@ use super::MAX_PIECE_BYTES;
 use super::chunks::{self, MapRequest};
 use super::dirs::{Dir, open_at};
 use super::part::Part;
-use crate::error::invalid;
+use crate::error::{changed, invalid};
 
 /// After two misses in a row the old file is searched this far ahead, and twice as far for each
 /// further one. So a small edit costs a short search, and a far move costs a few chunks.
@@ -118,7 +118,7 @@ impl Assembly {
             let chunk = data[checked..].get(..span.len as usize);
             if span.offset != offset + checked as u64 || chunk.map(chunks::hash) != Some(span.hash)
             {
-                return Err(io::Error::other("a piece of it does not match its hash"));
+                return Err(changed());
             }
             checked += span.len as usize;
         }
@@ -193,6 +193,7 @@ impl OldFile {
             let request = MapRequest {
                 offset: self.searched,
                 len: FIRST_SEARCH_BYTES,
+                size: None,
                 chunk_bytes: Some(chunk_bytes),
             };
             let map = chunks::map(&self.file, self.size, request).ok()?;

@@ -31,6 +31,8 @@ pub(crate) struct MapRequest {
     pub(crate) offset: u64,
     /// The map ends with the span that reaches this many bytes of data.
     pub(crate) len: u64,
+    /// Where the file is taken to end, if not where it does.
+    pub(crate) size: Option<u64>,
     /// `None` asks only where the data is.
     pub(crate) chunk_bytes: Option<u32>,
 }

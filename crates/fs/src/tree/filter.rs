@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use sandwire_fs_proto::{Node, NodeKind, Role};
+use sandwire_fs_proto::{Flag, Node, NodeKind, Role};
 
 use super::{Namespace, Selection};
 use crate::error::invalid;
@@ -107,10 +107,15 @@ impl Filter {
     }
 
     /// `node` as a scan lists it, if it does.
-    pub(crate) fn apply(&mut self, node: Node) -> Option<Node> {
+    pub(crate) fn apply(&mut self, mut node: Node) -> Option<Node> {
         let skips = self.skips(&node.path, node.kind == NodeKind::Dir);
         match (skips, self.role) {
-            (Ok(false), _) => Some(node),
+            (Ok(false), Role::Source) => Some(node),
+            (Ok(false), Role::Destination) => {
+                let is_force_added = self.is_force_added(&node).unwrap_or(false);
+                node.set(Flag::ForceAdded, is_force_added);
+                Some(node)
+            }
             (Ok(true), Role::Source) => None,
             (Err(error), Role::Source) => {
                 Some(Node { kind: NodeKind::Unreadable, text: error.to_string(), ..node })
@@ -119,6 +124,15 @@ impl Filter {
             (Ok(true) | Err(_), Role::Destination) => {
                 Some(Node { path: node.path, kind: NodeKind::Excluded, ..Node::default() })
             }
+        }
+    }
+
+    fn is_force_added(&mut self, node: &Node) -> io::Result<bool> {
+        match self.rules.as_mut().filter(|_| !node.path.is_empty()) {
+            Some(rules) => {
+                rules.is_force_added(from_wire(&node.path)?.as_bytes(), node.kind == NodeKind::Dir)
+            }
+            None => Ok(false),
         }
     }
 

@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use rustix::fs::{FileType, Mode, Stat, Timespec, Timestamps};
-use sandwire_fs_proto::{Flag, Node, NodeKind};
+use sandwire_fs_proto::{Flag, Node, NodeKind, Version};
 use twox_hash::XxHash3_64;
 
 /// The longest tick of the clock that dates files.
@@ -44,7 +44,7 @@ pub(super) fn describe(path: String, stat: &Stat, now: Duration) -> Node {
 
 /// Changes when the file does. It covers the ctime, which no program can set back.
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-pub(crate) fn stamp(stat: &Stat) -> u64 {
+pub(super) fn stamp(stat: &Stat) -> u64 {
     let facts = [
         stat.st_ino as u64,
         stat.st_size as u64,
@@ -54,6 +54,11 @@ pub(crate) fn stamp(stat: &Stat) -> u64 {
         stat.st_ctime_nsec as u64,
     ];
     XxHash3_64::oneshot(facts.map(u64::to_be_bytes).as_flattened())
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+pub(crate) fn version_of(stat: &Stat) -> Version {
+    Version { inode: stat.st_ino as u64, size: stat.st_size as u64, stamp: stamp(stat) }
 }
 
 /// Stands for the fact that the two ends' files at `path` are equal while they have these stamps.

@@ -26,14 +26,16 @@ pub(crate) use self::chunks::{FileMap, MAX_SPANS, MapRequest, chunk_bytes_for};
 use self::dirs::Dirs;
 pub(crate) use self::filter::{Excludes, Filter};
 pub(crate) use self::location::BOOT_ID;
-pub(crate) use self::metadata::{receipt, stamp};
+pub(crate) use self::metadata::receipt;
+#[cfg(all(feature = "server", target_os = "linux"))]
+pub(crate) use self::metadata::version_of;
 pub(crate) use self::namespace::{Host, Namespace};
 #[cfg(all(feature = "server", target_os = "linux"))]
 pub(crate) use self::part::unique_name;
 pub(crate) use self::part::{is_partial, partial_name};
 pub(crate) use self::scope::Scope;
 pub(crate) use self::sink::{Edit, MAX_FAILURES, MAX_RECEIPTS, Sink};
-pub(crate) use self::source::{Piece, Source, compressed};
+pub(crate) use self::source::{ANY_STAMP, Mapped, Piece, Source, compressed};
 pub(crate) use self::switch::Switch;
 pub(crate) use self::walk::Page;
 use self::walk::Walk;

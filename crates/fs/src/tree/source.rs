@@ -2,18 +2,33 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
 use rustix::buffer::spare_capacity;
 use rustix::fs::OFlags;
+use sandwire_fs_proto::{Node, NodeKind, Version};
 
+use super::MAX_PIECE_BYTES;
 use super::chunks::{self, FileMap, MapRequest};
 use super::dirs::{Dirs, open_at};
-use super::{MAX_PIECE_BYTES, stamp};
+use super::metadata::{describe, file_clock, stamp, version_of};
 use crate::error::{changed, invalid};
 
 /// Enough to tell text from what is compressed already.
 const SAMPLE_BYTES: usize = 8 << 10;
+
+/// For a piece whose chunks are checked by their hashes instead.
+pub(crate) const ANY_STAMP: u64 = 0;
+
+/// A part of a file's map, and how the file stood around the reading.
+pub(crate) struct Mapped {
+    /// Before.
+    pub(crate) file: Node,
+    /// After.
+    pub(crate) version: Version,
+    pub(crate) map: FileMap,
+}
 
 /// Which bytes of a file to read.
 #[derive(Debug, Clone)]
@@ -43,13 +58,21 @@ impl Source {
         Ok(open_at(dir, &name, OFlags::RDONLY)?.into())
     }
 
+    /// For a file that a scan has seen, so that its absence is a change.
+    fn open_scanned(&mut self, path: &str) -> io::Result<File> {
+        self.open(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => changed(),
+            _ => error,
+        })
+    }
+
     pub(crate) fn fetch(&mut self, piece: Piece) -> io::Result<Bytes> {
         if piece.len > MAX_PIECE_BYTES {
             return Err(invalid("the piece is too large"));
         }
         let file = match self.current.take() {
             Some((path, file)) if path == piece.path => file,
-            _ => self.open(&piece.path)?,
+            _ => self.open_scanned(&piece.path)?,
         };
         let len = piece.len as usize;
         // One byte more shows a file that is longer than it says, as those of /proc are.
@@ -65,7 +88,8 @@ impl Source {
         // After the read, so that a write during it shows too.
         let stat = rustix::fs::fstat(&file)?;
         let is_last = piece.offset.saturating_add(len as u64) >= stat.st_size as u64;
-        if stamp(&stat) != piece.stamp || data.len() < len || (is_last && data.len() > len) {
+        let is_as_scanned = stamp(&stat) == piece.stamp && !(is_last && data.len() > len);
+        if data.len() < len || !(is_as_scanned || piece.stamp == ANY_STAMP) {
             return Err(changed());
         }
         if !is_last {
@@ -97,19 +121,26 @@ impl Source {
         Ok((hasher.count(), Bytes::copy_from_slice(hasher.finalize().as_bytes())))
     }
 
-    pub(crate) fn map(
-        &mut self,
-        path: &str,
-        expected: u64,
-        request: MapRequest,
-    ) -> io::Result<FileMap> {
-        let file = self.open(path)?;
-        let found = file.metadata()?;
-        if !found.is_file() {
+    pub(crate) fn map(&mut self, path: String, request: MapRequest) -> io::Result<Mapped> {
+        // Its pieces must come from this file, and not from one that had its name.
+        self.current = None;
+        let opened = self.open_scanned(&path)?;
+        let now = file_clock();
+        let file = describe(path, &rustix::fs::fstat(&opened)?, now);
+        if file.kind != NodeKind::File {
             return Err(changed());
         }
-        let map = chunks::map(&file, found.len(), request);
-        if stamp(&rustix::fs::fstat(&file)?) == expected { map } else { Err(changed()) }
+        let map = match chunks::map(&opened, request.size.unwrap_or(file.size), request) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Err(changed()),
+            map => map?,
+        };
+        let goes_on = opened.read_at(&mut [0], file.size)? > 0;
+        let version = version_of(&rustix::fs::fstat(&opened)?);
+        // The files of /proc are longer than they say.
+        if goes_on && version.size == file.size {
+            return Err(changed());
+        }
+        Ok(Mapped { file, version, map })
     }
 }
 

@@ -16,26 +16,50 @@ const MAX_PREVIEW_BYTES: u64 = 256 << 10;
 
 pub(crate) struct TreeWatch {
     namespace: Arc<dyn Namespace>,
-    root: String,
+    selection: Selection,
+    /// What the selection's path led to when the watch began.
+    root: PathBuf,
     watcher: Watcher,
+}
+
+/// A scan's filter, for a tree that may be reached through a link.
+struct Rules {
+    filter: Filter,
+    link: Option<PathBuf>,
 }
 
 impl TreeWatch {
     /// Blocks until the whole tree is watched.
     pub(crate) fn start(namespace: Arc<dyn Namespace>, selection: Selection) -> io::Result<Self> {
-        let root = namespace.resolved(&namespace.expand(&selection.path)?)?;
+        let path = namespace.expand(&selection.path)?;
+        let root = namespace.resolved(&path)?;
+        let link =
+            path.ancestors().find(|step| namespace.describe(step).is_ok_and(|it| it.is_symlink()));
         let filter = Filter::on_disk(&namespace, &selection, Role::Source)?;
-        Ok(Self { watcher: Watcher::start(&root, filter)?, namespace, root: selection.path })
+        let watcher = Watcher::start(&root, Rules { filter, link: link.map(PathBuf::from) })?;
+        Ok(Self { namespace, selection, root, watcher })
     }
 
-    /// Calls `deliver` once, on another thread, when something has changed.
+    /// Calls `deliver` once, when something has changed. That may be on another thread.
     pub(crate) fn request(
-        &self,
+        &mut self,
         previews: bool,
         deliver: impl FnOnce(io::Result<Changes>) + Send + 'static,
     ) {
         let namespace = self.namespace.clone();
-        let root = self.root.clone();
+        let leads_to =
+            namespace.expand(&self.selection.path).and_then(|it| namespace.resolved(&it));
+        if leads_to.is_ok_and(|root| root != self.root) {
+            match Self::start(namespace, self.selection.clone()) {
+                Ok(restarted) => {
+                    *self = restarted;
+                    deliver(Ok(Changes { missed: true, ..Changes::default() }));
+                }
+                Err(error) => deliver(Err(error)),
+            }
+            return;
+        }
+        let root = self.selection.path.clone();
         self.watcher.request(move |batch| {
             let mut changes = batch.map(changes_of);
             if previews && let Ok(changes) = &mut changes {
@@ -105,22 +129,22 @@ fn last_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 
-impl WatchFilter for Filter {
+impl WatchFilter for Rules {
     fn skips(&mut self, path: &[u8], is_dir: bool) -> bool {
         // A path whose rules cannot be read is reported, and its scan says why.
         is_partial(last_name(path))
-            || Filter::skips(self, &name::escape(path), is_dir).unwrap_or(false)
+            || self.filter.skips(&name::escape(path), is_dir).unwrap_or(false)
     }
 
     fn is_rule(&self, path: &[u8]) -> bool {
-        self.follows_git() && matches!(last_name(path), b".gitignore" | b".git")
+        self.filter.follows_git() && matches!(last_name(path), b".gitignore" | b".git")
     }
 
     fn rule_files(&self) -> Vec<PathBuf> {
-        Filter::rule_files(self)
+        self.filter.rule_files().into_iter().chain(self.link.clone()).collect()
     }
 
     fn reload(&mut self) {
-        self.forget_rules();
+        self.filter.forget_rules();
     }
 }

@@ -19,7 +19,7 @@ use super::{End, Pending, Turn};
 use crate::client::plain_stamp;
 use crate::error::changed;
 use crate::path::{join, split};
-use crate::tree::{Edit, FileMap, MapRequest, Page, Piece, Selection, Switch};
+use crate::tree::{Edit, MapRequest, Mapped, Page, Piece, Selection, Switch};
 use crate::{Client, Error};
 
 pub(super) struct PlainEnd {
@@ -124,7 +124,7 @@ impl End for PlainEnd {
         lacking("a hash")
     }
 
-    fn map(&self, _: &Node, _: MapRequest) -> Pending<FileMap> {
+    fn map(&self, _: &str, _: MapRequest) -> Pending<Mapped> {
         lacking("a file's chunks")
     }
 
