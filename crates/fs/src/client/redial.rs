@@ -53,7 +53,7 @@ impl Redial {
         if !is_lost || self.fruitless_connections > MAX_FRUITLESS_CONNECTIONS {
             return Err(error);
         }
-        let mut notify = Some(notify).filter(|_| was_answered);
+        let mut notify = was_answered.then_some(notify);
         let mut cause = cause.clone();
         while self.client.pipeline().is_broken() {
             retry.pause_after(cause.clone()).await?;

@@ -48,5 +48,5 @@ fn on_this_machine(server: &Server, dir: &str) -> Result<Option<Location>, Error
     let Ok(location) = tree.and_then(|mut tree| tree.location()) else { return Ok(None) };
     let boot_id = server.read(BOOT_ID.as_ref(), 100).ok().flatten();
     let is_elsewhere = boot_id.is_some_and(|id| id.trim_ascii() != location.machine.as_bytes());
-    Ok(Some(location).filter(|_| !is_elsewhere))
+    Ok((!is_elsewhere).then_some(location))
 }
