@@ -4,8 +4,10 @@
 mod cursor;
 mod parser;
 mod script;
+mod word;
 
-pub use script::{Script, SimpleCommand, Word};
+pub use script::{Function, LoopVariable, Mode, Node, Redirection, Script, SimpleCommand};
+pub use word::{Expansion, Source, Word};
 
 /// The longest text that is parsed.
 pub const MAX_BYTES: usize = 256 << 10;

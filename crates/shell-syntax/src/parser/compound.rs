@@ -1,34 +1,62 @@
 //! Commands that hold other commands, and `[[ … ]]`.
 
+use super::redirect::Redirect;
 use super::word::Role;
 use super::{Parsed, Parser};
+use crate::{Function, LoopVariable, Node};
 
 impl Parser<'_> {
     /// Reads one with its redirections, or returns false.
     pub(super) fn compound(&mut self) -> Parsed<bool> {
+        let start = self.step_count();
         match self.at.skip_blanks().peek() {
             Some('(') if self.arithmetic()? => {}
             Some('(') if self.at.eat("(") => {
-                self.body().and_then(|()| self.expect_operator(")"))?
+                let body = self.steps(Self::body)?;
+self.expect_operator(")")?;
+self.push(Node::Subshell(body));
             }
             Some('{') if self.keyword("{") => self.body_until("}")?,
             Some('[') if self.keyword("[[") => self.test()?,
             Some('c') if self.keyword("case") => self.case()?,
             Some('c') if self.keyword("coproc") => self.deeper(Self::coprocess)?,
             Some('f') if self.keyword("function") => {
-                self.word(Role::Plain)?;
+                let name = self.word(Role::Plain)?.text;
                 self.empty_parentheses();
-                self.function_body()?
+                self.function_body(name)?;
             }
             Some('f' | 's') if self.keyword("for") || self.keyword("select") => self.for_loop()?,
             Some('i') if self.keyword("if") => self.branches()?,
             Some('u' | 'w') if self.keyword("until") || self.keyword("while") => {
-                self.body_until("do").and_then(|()| self.body_until("done"))?
+                self.body_until("do")?;
+self.body_until("done")?;
+let body = self.steps_since(start);
+self.push(Node::Loop { variable: None, body });
             }
             _ => return Ok(false),
         }
-        while self.redirect()?.is_some() {}
+        self.redirect_steps(start)?;
         Ok(true)
+    }
+
+    /// Reads the redirections of the command whose steps begin at `start`.
+    fn redirect_steps(&mut self, start: usize) -> Parsed {
+        let body = self.steps_since(start);
+        let mut redirections = Vec::new();
+        let mut has_input = false;
+        while let Some(redirect) = self.redirect()? {
+            match redirect {
+                Redirect::File(redirection) => redirections.push(redirection),
+                Redirect::Text(_) | Redirect::Document(_) => has_input = true,
+                Redirect::Other => {}
+            }
+        }
+        if has_input || !redirections.is_empty() {
+            self.push(Node::Redirected { redirections, has_input, body });
+        } else {
+            self.found.script.body.extend(body);
+        }
+        Ok(())
     }
 
     fn body_until(&mut self, keyword: &str) -> Parsed {
@@ -39,9 +67,15 @@ impl Parser<'_> {
         self.at.attempt(|ahead| ahead.skip_blanks().eat("(") && ahead.skip_blanks().eat(")"))
     }
 
-    pub(super) fn function_body(&mut self) -> Parsed {
+    pub(super) fn function_body(&mut self, name: String) -> Parsed {
         self.skip_lines()?;
-        self.deeper(Self::compound).and_then(|has_body| self.require(has_body))
+        let start = self.step_count();
+        let has_body = self.deeper(Self::compound)?;
+        self.require(has_body)?;
+        let body = self.steps_since(start);
+        self.push(Node::Function(self.found.script.functions.len()));
+        self.found.script.functions.push(Function { name, body });
+        Ok(())
     }
 
     /// Only a compound command may have a name before it.
@@ -58,36 +92,45 @@ impl Parser<'_> {
     }
 
     fn branches(&mut self) -> Parsed {
-        loop {
-            self.body_until("then")?;
-            self.body()?;
-            if !self.keyword("elif") {
-                return if self.keyword("else") {
-                    self.body_until("fi")
-                } else {
-                    self.expect_keyword("fi")
-                };
-            }
+        self.body_until("then")?;
+        self.optional(Self::body)?;
+        while self.keyword("elif") {
+            self.optional(|parser| parser.body_until("then"))?;
+            self.optional(Self::body)?;
         }
+        if self.keyword("else") {
+            self.optional(Self::body)?;
+        }
+        self.expect_keyword("fi")
     }
 
     fn for_loop(&mut self) -> Parsed {
         self.at.skip_blanks();
-        if !self.arithmetic()? {
-            self.word(Role::Plain)?;
-            self.skip_lines()?;
-            if self.keyword("in") {
-                while !self.at.skip_blanks().is_between_words() {
-                    self.word(Role::Plain)?;
-                }
-            }
-        }
+        let variable = if self.arithmetic()? { None } else { Some(self.loop_variable()?) };
         self.operator(";");
         self.skip_lines()?;
-        if self.keyword("{") {
-            return self.body_until("}");
+        let closer = if self.keyword("{") {
+            "}"
+        } else {
+            self.expect_keyword("do")?;
+            "done"
+        };
+        let body = self.steps(|parser| parser.body_until(closer))?;
+        self.push(Node::Loop { variable, body });
+        Ok(())
+    }
+
+    fn loop_variable(&mut self) -> Parsed<LoopVariable> {
+        let name = self.word(Role::Plain)?.text;
+        self.skip_lines()?;
+        if !self.keyword("in") {
+            return Ok(LoopVariable { name, words: None });
         }
-        self.expect_keyword("do").and_then(|()| self.body_until("done"))
+        let mut words = Vec::new();
+        while !self.at.skip_blanks().is_between_words() {
+            words.push(self.word(Role::Plain)?);
+        }
+        Ok(LoopVariable { name, words: Some(words) })
     }
 
     fn case(&mut self) -> Parsed {
@@ -102,7 +145,7 @@ impl Parser<'_> {
                 self.word(Role::Plain)?;
             }
             self.expect_operator(")")?;
-            self.list()?;
+            self.optional(Self::list)?;
             if ![";;&", ";;", ";&"].iter().any(|end| self.operator(end)) {
                 return self.expect_keyword("esac");
             }

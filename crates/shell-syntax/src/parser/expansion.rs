@@ -3,7 +3,7 @@
 use super::word::Around;
 use super::{Parsed, Parser};
 use crate::cursor::Cursor;
-use crate::{Error, Word};
+use crate::{Error, Node, Source, Word};
 
 /// Keeps the time linear, since each may cover the whole text.
 const MAX_SECOND_READINGS: usize = 8;
@@ -12,37 +12,67 @@ impl Parser<'_> {
     /// Reads what begins with `$`, `` ` ``, `<(` or `>(`.
     pub(super) fn expansion(&mut self, word: &mut Word, around: Around) -> Parsed {
         let start = self.at;
-        word.expands |= match (self.at.take(), self.at.peek()) {
-            (Some('`'), _) => self.backquoted(around).map(|()| true)?,
-            (Some('$'), Some('(')) if self.arithmetic()? => true,
-            (_, Some('(')) if self.at.eat("(") => self.substitution().map(|()| true)?,
-            (_, Some('[')) if self.at.eat("[") => self.bracketed('[', ']').map(|()| true)?,
-            (_, Some('{')) if self.at.eat("{") => self.parameter().map(|()| true)?,
-            (_, Some('@' | '*' | '#' | '?' | '-' | '$' | '!' | '0'..='9')) => {
-                self.at.take().is_some()
+        let source = match (self.at.take(), self.at.peek()) {
+            (Some('`'), _) => {
+                let body = self.steps(|parser| parser.backquoted(around))?;
+                Source::Output(self.push_substitution(body, false))
             }
-            _ => self.at.eat_name(),
+            (Some('$'), Some('(')) if self.arithmetic()? => Source::Arithmetic,
+            (Some(first), Some('(')) => {
+                self.at.take();
+                let body = self.steps(Self::substitution)?;
+                let id = self.push_substitution(body, first == '>');
+                if first == '$' { Source::Output(id) } else { Source::Pipe(id) }
+            }
+            (_, Some('[')) => {
+                self.at.take();
+                self.bracketed('[', ']')?;
+                Source::Arithmetic
+            }
+            (_, Some('{')) => {
+                self.at.take();
+                self.parameter()?;
+                Source::Parameter
+            }
+            (_, Some('@' | '*' | '#' | '?' | '-' | '$' | '!' | '0'..='9')) => {
+                self.at.take();
+                Source::Parameter
+            }
+            _ if self.at.eat_name() => Source::Parameter,
+            _ => {
+                word.text.push('$');
+                return Ok(());
+            }
         };
-        word.text += self.at.since(start);
+        word.push_expansion(self.at.since(start), around != Around::Nothing, source);
         Ok(())
+    }
+
+    /// Returns its id.
+    fn push_substitution(&mut self, body: Vec<Node>, is_reader: bool) -> usize {
+        let id = self.found.substitutions;
+        self.found.substitutions += 1;
+        self.push(Node::Substitution { id, is_reader, body });
+        id
     }
 
     /// It has here-documents of its own.
     fn substitution(&mut self) -> Parsed {
-        let outer = (
-            std::mem::take(&mut self.documents),
-            std::mem::replace(&mut self.in_substitution, true),
-        );
+        let outer_documents = std::mem::take(&mut self.documents);
+        let was_in_substitution = std::mem::replace(&mut self.in_substitution, true);
         self.deeper(Self::list)?;
         self.require(self.documents.is_empty())?;
-        (self.documents, self.in_substitution) = outer;
+        self.documents = outer_documents;
+        self.in_substitution = was_in_substitution;
         self.expect_operator(")")
     }
 
     fn backquoted(&mut self, around: Around) -> Parsed {
-        let (mut written, mut text) = (Cursor(self.raw_until(b'`', true)?), String::new());
+        let mut written = Cursor(self.raw_until(b'`', true)?);
+        let mut text = String::new();
         while let Some(letter) = written.take() {
-            match ((letter == '\\').then(|| written.take_raw()).flatten(), around) {
+            let escaped = if letter == '\\' { written.take_raw() } else { None };
+            match (escaped, around) {
                 (Some('"'), Around::Other) => return Err(Error::TooComplex),
                 (Some(next @ '"'), Around::DoubleQuotes) | (Some(next @ ('$' | '`' | '\\')), _) => {
                     text.push(next)
@@ -55,7 +85,10 @@ impl Parser<'_> {
 
     /// Reads `((…))`, or returns false: two opening parentheses may also begin commands.
     pub(super) fn arithmetic(&mut self) -> Parsed<bool> {
-        let (start, commands) = (self.at, self.found.script.commands.len());
+        let start = self.at;
+let commands = self.found.script.commands.len();
+let functions = self.found.script.functions.len();
+let steps = self.step_count();
         if !self.at.eat("((") {
             return Ok(false);
         }
@@ -65,6 +98,8 @@ impl Parser<'_> {
         }
         self.at = start;
         self.found.script.commands.truncate(commands);
+self.found.script.functions.truncate(functions);
+self.found.script.body.truncate(steps);
         self.found.second_readings += 1;
         if self.found.second_readings > MAX_SECOND_READINGS {
             Err(Error::TooComplex)
@@ -95,7 +130,8 @@ impl Parser<'_> {
     /// Reads past the `close` that matches an `open` just passed.
     fn enclosed(&mut self, open: Option<char>, close: char, has_pipes: bool) -> Parsed {
         self.deeper(|parser| {
-            let (mut unclosed, unused) = (1, &mut Word::default());
+            let mut unclosed = 1;
+let unused = &mut Word::default();
             while unclosed > 0 {
                 // Whether these quotes hide anything depends on the operator, and on what is around.
                 if let Some((text, _)) = parser.single_quoted()? {

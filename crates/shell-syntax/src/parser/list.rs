@@ -1,6 +1,7 @@
 //! Statements and pipelines.
 
 use super::{Parsed, Parser};
+use crate::Node;
 
 const CLOSING_WORDS: [&str; 8] = ["}", "do", "done", "elif", "else", "esac", "fi", "then"];
 
@@ -10,10 +11,16 @@ impl Parser<'_> {
         let mut statements = 0;
         self.skip_lines()?;
         while !self.is_at_closer() {
+            let start = self.step_count();
             self.statement()?;
             statements += 1;
-            if self.is_at_closer() || !(self.at.eat(";") || self.at.eat("&") || self.at.sees("\n"))
-            {
+            if self.is_at_closer() {
+                break;
+            }
+            if self.at.eat("&") {
+                let body = self.steps_since(start);
+                self.push(Node::Subshell(body));
+            } else if !(self.at.eat(";") || self.at.sees("\n")) {
                 break;
             }
             self.skip_lines()?;
@@ -39,11 +46,27 @@ impl Parser<'_> {
 
     fn statement(&mut self) -> Parsed {
         self.pipeline()?;
-        while self.operator("&&") || self.operator("||") {
+        loop {
+            if self.operator("&&") {
+                self.optional(Self::conjunction)?;
+            } else if self.operator("||") {
+                self.skip_lines()?;
+                self.optional(Self::pipeline)?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Pipelines joined by `&&`. Each runs only after those before it, so they are one branch.
+    fn conjunction(&mut self) -> Parsed {
+        loop {
             self.skip_lines()?;
             self.pipeline()?;
+            if !self.operator("&&") {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     fn pipeline(&mut self) -> Parsed {
@@ -52,10 +75,17 @@ impl Parser<'_> {
                 return Ok(());
             }
         }
+        let start = self.step_count();
         self.command()?;
+        let mut stages = Vec::new();
         while !self.at.skip_blanks().sees("||") && (self.at.eat("|&") || self.at.eat("|")) {
             self.skip_lines()?;
+            stages.push(self.steps_since(start));
             self.command()?;
+        }
+        if !stages.is_empty() {
+            stages.push(self.steps_since(start));
+            self.push(Node::Pipeline(stages));
         }
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! bash's grammar by recursive descent. It builds no tree, and notes each simple command that it passes.
+//! bash's grammar by recursive descent. Each step that it passes goes onto one list, and a compound
+//! command takes its own steps off the end of that list.
 //!
 //! It is our own because brush-parser 0.4 and rable 0.2 lose commands around here-documents, and
 //! take far more than linear time on nested brackets. A gate can afford neither.
@@ -12,7 +13,7 @@ mod word;
 
 use self::redirect::Document;
 use crate::cursor::Cursor;
-use crate::{Error, Script};
+use crate::{Error, Node, Script};
 
 type Parsed<T = ()> = Result<T, Error>;
 
@@ -30,6 +31,7 @@ pub(crate) fn script(text: &str) -> Parsed<Script> {
 struct Found {
     script: Script,
     depth: usize,
+    substitutions: usize,
     /// How often `((` has turned out to be no arithmetic.
     second_readings: usize,
 }
@@ -69,7 +71,35 @@ impl<'a> Parser<'a> {
             return Err(Error::TooComplex);
         }
         self.found.depth += 1;
-        read(self).inspect(|_| self.found.depth -= 1)
+        let result = read(self);
+        self.found.depth -= 1;
+        result
+    }
+
+    fn step_count(&self) -> usize {
+        self.found.script.body.len()
+    }
+
+    /// Takes the steps that were found since there were `count`.
+    fn steps_since(&mut self, count: usize) -> Vec<Node> {
+        self.found.script.body.split_off(count)
+    }
+
+    fn push(&mut self, step: Node) {
+        self.found.script.body.push(step);
+    }
+
+    /// Returns the steps that `read` finds.
+    fn steps<T>(&mut self, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<Vec<Node>> {
+        let start = self.step_count();
+        read(self)?;
+        Ok(self.steps_since(start))
+    }
+
+    fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed {
+        let body = self.steps(read)?;
+        self.push(Node::Optional(body));
+        Ok(())
     }
 
     fn require(&mut self, is_there: bool) -> Parsed {

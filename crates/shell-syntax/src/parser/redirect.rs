@@ -3,7 +3,7 @@
 use super::word::Role;
 use super::{Parsed, Parser};
 use crate::cursor::Cursor;
-use crate::{Error, Word};
+use crate::{Error, Mode, Redirection, Word};
 
 /// The longer ones first.
 const OPERATORS: [&str; 12] =
@@ -14,6 +14,8 @@ pub(super) enum Redirect {
     Text(Word),
     /// Its place among the parser's documents.
     Document(usize),
+    File(Redirection),
+    /// It copies or closes a descriptor.
     Other,
 }
 
@@ -33,13 +35,18 @@ fn operator(at: &mut Cursor<'_>) -> Option<&'static str> {
     if !(ahead.peek().is_some_and(may_begin) && ahead.is_between_words()) {
         return None;
     }
-    OPERATORS.into_iter().find(|operator| ahead.eat(operator)).inspect(|_| *at = ahead)
+    let operator = OPERATORS.into_iter().find(|operator| ahead.eat(operator))?;
+*at = ahead;
+Some(operator)
 }
 
 impl Parser<'_> {
     pub(super) fn redirect(&mut self) -> Parsed<Option<Redirect>> {
-        let Some(operator) = operator(self.at.skip_blanks()) else { return Ok(None) };
-        let (start, copies) = (*self.at.skip_blanks(), operator.ends_with('&'));
+        let before = *self.at.skip_blanks();
+        let Some(operator) = operator(&mut self.at) else { return Ok(None) };
+        let descriptor = self.at.since(before).trim_end_matches(operator);
+        let start = *self.at.skip_blanks();
+        let copies = operator.ends_with('&');
         // What follows `>&-` is another word, even with no blank between.
         if copies && self.at.eat("-") {
             return Ok(Some(Redirect::Other));
@@ -61,9 +68,18 @@ impl Parser<'_> {
                 // `>&name` writes to a file too.
                 let is_number =
                     target.text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+                if copies && is_number {
+                    return Ok(Some(Redirect::Other));
+                }
                 let is_pipe = start.sees("<(") || start.sees(">(");
-                self.found.script.redirects_to_file |= !(copies && is_number || is_pipe);
-                Redirect::Other
+                self.found.script.redirects_to_file |= !is_pipe;
+                let (mode, standard) = match operator {
+                    "<" | "<&" => (Mode::Read, "0"),
+                    ">>" | "&>>" => (Mode::Append, "1"),
+                    _ => (Mode::Write, "1"),
+                };
+                let is_standard = descriptor.is_empty() || descriptor == standard;
+                Redirect::File(Redirection { mode, is_standard, target })
             }
         }))
     }

@@ -3,15 +3,21 @@
 use super::redirect::Redirect;
 use super::word::Role;
 use super::{Parsed, Parser};
-use crate::SimpleCommand;
+use crate::{Node, SimpleCommand};
 
 impl Parser<'_> {
     pub(super) fn simple(&mut self) -> Parsed {
-        let (start, mut command, mut document) = (self.at, SimpleCommand::default(), None);
+        let start = self.at;
+        let mut command = SimpleCommand::default();
+        let mut document = None;
         loop {
             if let Some(redirect) = self.redirect()? {
                 match redirect {
-                    Redirect::Text(text) => (command.input, document) = (Some(text), None),
+                    Redirect::Text(text) => {
+ command.input = Some(text);
+ document = None;
+}
+Redirect::File(redirection) => command.redirections.push(redirection),
                     Redirect::Document(index) => document = Some(index),
                     Redirect::Other => {}
                 }
@@ -26,14 +32,15 @@ impl Parser<'_> {
             }
         }
         if command.words.len() == 1 && command.assignments.is_empty() && self.empty_parentheses() {
-            return self.function_body();
+            return self.function_body(command.words.remove(0).text);
         }
         self.require(!self.at.since(start).is_empty())?;
-        let commands = &mut self.found.script.commands;
+        let index = self.found.script.commands.len();
         if let Some(document) = document.and_then(|index| self.documents.get_mut(index)) {
-            document.reader = Some(commands.len());
+            document.reader = Some(index);
         }
-        commands.push(command);
+        self.found.script.commands.push(command);
+self.push(Node::Command(index));
         Ok(())
     }
 }

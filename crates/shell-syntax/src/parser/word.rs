@@ -1,7 +1,7 @@
 //! Words and their quotes.
 
 use super::{Parsed, Parser};
-use crate::{Error, Word};
+use crate::{Error, Source, Word};
 
 /// Where a word stands, which decides what belongs to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,8 +66,12 @@ impl Parser<'_> {
 
     /// Also returns whether the word has the form of an assignment.
     pub(super) fn word_or_assignment(&mut self, role: Role) -> Parsed<(Word, bool)> {
-        let (start, mut word) = (*self.at.skip_blanks(), Word::default());
+        let start = *self.at.skip_blanks();
+        let mut word = Word::default();
         let assigns = self.assignment(role, &mut word)?;
+        if assigns || word.text.is_empty() {
+            self.tilde(&mut word);
+        }
         self.unquoted(role, &mut word)?;
         self.require(!self.at.since(start).is_empty()).map(|()| (word, assigns))
     }
@@ -82,17 +86,40 @@ impl Parser<'_> {
             self.bracketed('[', ']')?;
         }
         let assigns = is_named && (self.at.eat("=") || self.at.eat("+="));
-        let is_array = assigns && self.at.eat("(");
-        if is_array {
-            self.skip_lines()?;
-            while !self.at.eat(")") {
-                self.word(Role::Element)?;
-                self.skip_lines()?;
-            }
-        }
         word.text.extend(self.at.since(start).split("\\\n"));
-        (word.expands, word.globs) = (has_index || is_array, has_index);
+        word.expands = has_index;
+        word.globs = has_index;
+        if assigns && self.at.sees("(") {
+            self.array(word)?;
+        }
         Ok(assigns)
+    }
+
+    fn array(&mut self, word: &mut Word) -> Parsed {
+        let start = self.at;
+        self.at.take();
+        let mut elements = Vec::new();
+        self.skip_lines()?;
+        while !self.at.eat(")") {
+            elements.push(self.word(Role::Element)?);
+            self.skip_lines()?;
+        }
+        word.push_expansion(self.at.since(start), true, Source::Array(elements));
+        Ok(())
+    }
+
+    fn tilde(&mut self, word: &mut Word) {
+        let start = self.at;
+        let is_there = self.at.attempt(|ahead| {
+            if !ahead.eat("~") {
+                return false;
+            }
+            ahead.skip(|letter| letter.is_ascii_alphanumeric() || "_+-".contains(letter));
+            ahead.sees("/") || ahead.is_between_words()
+        });
+        if is_there {
+            word.push_expansion(&self.at.since(start).replace("\\\n", ""), true, Source::Tilde);
+        }
     }
 
     fn unquoted(&mut self, role: Role, word: &mut Word) -> Parsed {
@@ -129,7 +156,10 @@ impl Parser<'_> {
                     match letter {
                         '{' if braces == Braces::None => braces = Braces::Open,
                         '{' => {}
-                        '}' => word.expands |= braces == Braces::WithChoices,
+                        '}' => {
+word.has_braces |= braces == Braces::WithChoices;
+word.expands |= word.has_braces;
+}
                         _ => word.globs = true,
                     }
                 }
@@ -143,13 +173,11 @@ impl Parser<'_> {
             return self.double_quoted(word, Around::DoubleQuotes);
         }
         match self.single_quoted()? {
-            Some((text, has_escapes)) => {
-                word.text += text;
-                word.expands |= has_escapes;
-                Ok(())
-            }
-            None => self.expansion(word, Around::Nothing),
+            Some((text, true)) => word.push_expansion(text, true, Source::Escapes),
+            Some((text, false)) => word.text += text,
+            None => self.expansion(word, Around::Nothing)?,
         }
+        Ok(())
     }
 
     /// Reads past the closing quote.
@@ -176,7 +204,10 @@ impl Parser<'_> {
                     self.at.take();
                     let next = self.at.take_raw();
                     let escapes = next.is_some_and(|letter| special.contains(letter));
-                    word.text.extend((!escapes).then_some('\\').into_iter().chain(next));
+                    if !escapes {
+word.text.push('\\');
+}
+word.text.extend(next);
                 }
                 Some(_) => {}
             }
