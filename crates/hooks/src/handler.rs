@@ -20,6 +20,9 @@ pub trait Handler: Sync {
         deadline: Instant,
     ) -> impl Future<Output = Result<Decision, HandlerError>> + Send;
 
+    /// Hears that a daemon has read input, before the events in it are decided.
+    fn refresh(&self) {}
+
     /// Hears once of every event, with what its host is told. An error is a [`Failure`].
     fn record(
         &self,

@@ -18,8 +18,8 @@ impl<'a> Cursor<'a> {
     /// Joins no lines.
     pub(crate) fn take_raw(&mut self) -> Option<char> {
         let letter = self.0.chars().next()?;
-self.0 = &self.0[letter.len_utf8()..];
-Some(letter)
+        self.0 = &self.0[letter.len_utf8()..];
+        Some(letter)
     }
 
     /// Joins no lines. `stops` must be about ASCII alone.

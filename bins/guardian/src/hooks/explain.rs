@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 use sandwire_cli::print_table;
-use sandwire_hooks::proto::{Body, Class, Decision, Event, Kind, Tool};
+use sandwire_hooks::proto::{Body, Decision, Event, Kind};
+use sandwire_hooks::{Finding, sample_event};
 
 use super::{Gate, read_frame};
 
@@ -25,35 +26,43 @@ pub(crate) struct Explain {
 
 impl Explain {
     pub(super) fn run(self) -> Result<u8> {
-        let (policy, event) = (self.gate.load()?, self.event()?);
+        let policy = self.gate.policy.load()?;
+        let event = self.event()?;
         let findings = policy.explain(&event);
-        let word = |decision: &Decision| {
-            decision.verdict.map_or("no decision".into(), |verdict| verdict.to_string())
-        };
-        let mut rows = Vec::new();
-        for finding in &findings {
-            rows.push([
-                format!("line {}", finding.line),
-                format!("{}: {}", word(&finding.decision), finding.decision.reason),
-            ]);
-            rows.extend(finding.grounds.iter().map(|ground| [String::new(), ground.clone()]));
+        let mut lines = Vec::new();
+        match findings.split_first() {
+            Some((first, others)) => {
+                lines.push(format!("{}, by {}", word(&first.decision), grounds(first)));
+                lines.push(format!("  the reason given: {}", first.decision.reason));
+                let fitted = first.decision.clone().fitted(&event);
+                if fitted.verdict != first.decision.verdict {
+                    lines.push(format!("  on {} that becomes {}", event.provider, word(&fitted)));
+                }
+                lines.extend(
+                    others
+                        .iter()
+                        .map(|it| format!("  also {}, by {}", word(&it.decision), grounds(it))),
+                );
+            }
+            None => {
+                lines.push(
+                    "no decision: no rule matches, so the host's own permissions apply".into(),
+                );
+                lines.extend(
+                    policy
+                        .why_not_allowed(&event)
+                        .map(|why| format!("  it is not allowed, because {why}")),
+                );
+            }
         }
-        rows.extend(policy.handlers(&event).map(|command| {
-            ["handler".into(), format!("{}, which is not run here", command.join(" "))]
-        }));
-        rows.push([
-            "result".into(),
-            match findings.into_iter().next() {
-                Some(first) => format!(
-                    "{} on {}, by line {}",
-                    word(&first.decision.fitted(&event)),
-                    event.provider,
-                    first.line
-                ),
-                None => "no rule matches, so the host's own permissions apply".into(),
-            },
-        ]);
-        Ok(print_table(&rows).map(|()| 0)?)
+        for command in policy.handlers(&event) {
+            lines.push(format!(
+                "  a handler has a say too, and is not run here: {}",
+                command.join(" ")
+            ));
+        }
+        print_table(&lines.into_iter().map(|line| [line]).collect::<Vec<_>>())?;
+        Ok(0)
     }
 
     fn event(&self) -> Result<Event> {
@@ -63,22 +72,16 @@ impl Explain {
             };
             return Ok(*event);
         };
-        let mut event = Event::new(self.gate.provider, self.on);
+        let mut event = sample_event(self.gate.provider, self.on, &self.tool, subject);
         event.session.cwd = std::env::current_dir()?.to_string_lossy().into();
-        if self.on == Kind::Prompt {
-            event.prompt.clone_from(subject);
-            return Ok(event);
-        }
-        let call = |input| Tool::new(&event.session, String::new(), self.tool.clone(), input);
-        let member = match call(None).class {
-            Class::Fetch => "url",
-            Class::Task => "prompt",
-            class if class.takes_paths() => "path",
-            _ => "command",
-        };
-        event.tool = Some(call(Some(&serde_json::value::to_raw_value(
-            &serde_json::json!({ member: subject }),
-        )?)));
         Ok(event)
     }
+}
+
+fn word(decision: &Decision) -> String {
+    decision.verdict.map_or("no decision".into(), |verdict| verdict.to_string())
+}
+
+fn grounds(finding: &Finding) -> String {
+    format!("line {}: {}", finding.line, finding.grounds.join(", and "))
 }

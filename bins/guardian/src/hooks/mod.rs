@@ -1,6 +1,7 @@
 //! `hooks`: gates for coding agents.
 
 mod explain;
+mod log;
 
 use std::io::{Read, Write};
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sandwire_cli::{code, print_table};
 use sandwire_hooks::proto::{Body, Kind, MAX_FRAME_BYTES, Provider};
-use sandwire_hooks::{Daemon, Policy};
+use sandwire_hooks::{Daemon, Policy, PolicyFile};
 
 /// The only status by which Claude Code is told to block.
 const CLAUDE_BLOCKS: u8 = 2;
@@ -20,10 +21,13 @@ const DRAIN: Duration = Duration::from_secs(5);
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Hooks {
+    /// Write a policy to start from
+    Init(PolicyPath),
     /// Answer the frames of an OpenCode or OpenClaw shim, on stdin and stdout
+    #[command(mut_arg("policy", required))]
     Serve(Answer),
     /// Answer one Claude Code event
-    #[command(mut_arg("provider", |provider| provider.default_value("claude")))]
+    #[command(mut_arg("provider", |provider| provider.default_value("claude")), mut_arg("policy", required))]
     Run(Answer),
     /// Write the host's shim or settings entry
     Install {
@@ -35,6 +39,22 @@ pub(crate) enum Hooks {
     },
     /// Show which rule decides a sample call, and why
     Explain(explain::Explain),
+    /// Check the examples that the policy keeps beside its rules
+    Test(PolicyPath),
+    /// Show the audit log
+    Log(log::Log),
+}
+
+/// A gate must not take its policy from wherever the agent has gone.
+fn required(policy: clap::Arg) -> clap::Arg {
+    policy.default_value(None).required(true)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PolicyPath {
+    /// The policy file
+    #[arg(id = "policy", long, value_name = "FILE", default_value = "sandwire-policy.toml")]
+    path: PathBuf,
 }
 
 #[derive(clap::Args)]
@@ -43,9 +63,8 @@ pub(crate) struct Gate {
     #[arg(long, default_value = "opencode", value_parser = PossibleValuesParser::new(["opencode", "openclaw", "claude", "claude-code"]).try_map(|name| name.parse::<Provider>()))]
     provider: Provider,
 
-    /// The policy file
-    #[arg(long, value_name = "FILE")]
-    policy: PathBuf,
+    #[command(flatten)]
+    policy: PolicyPath,
 }
 
 #[derive(clap::Args)]
@@ -65,24 +84,68 @@ impl Hooks {
             Self::Run(args) => args.run().await,
             Self::Install { gate, dir } => gate.install(dir),
             Self::Explain(args) => args.run(),
+            Self::Init(policy) => policy.init(),
+            Self::Test(policy) => policy.test(),
+            Self::Log(args) => args.run(),
         }
     }
 }
 
-impl Gate {
+impl PolicyPath {
     fn load(&self) -> Result<Policy> {
-        Ok(Policy::parse(&sandwire_cli::read_text(&self.policy)?, &self.policy)?)
+        Ok(Policy::load(&self.path)?)
     }
 
+    fn init(&self) -> Result<u8> {
+        let name = self.path.display();
+        let from_project = self.path.strip_prefix(std::env::current_dir()?).unwrap_or(&self.path);
+        let text = Policy::starter(&from_project.to_string_lossy());
+        let mut file = std::fs::File::create_new(&self.path)
+            .with_context(|| format!("cannot create {name}"))?;
+        file.write_all(text.as_bytes()).with_context(|| format!("cannot write {name}"))?;
+        print_table(&[["wrote".into(), name.to_string()]])?;
+        sandwire_cli::print(
+            "Next: read it, add .sandwire/ to .gitignore, and run `sandwire-guardian hooks install --provider HOST`.",
+        )?;
+        Ok(0)
+    }
+
+    fn test(&self) -> Result<u8> {
+        let trials = self.load()?.test(&std::env::current_dir()?);
+        let name = self.path.display();
+        ensure!(
+            !trials.is_empty(),
+            "{name} has nothing to check; give a rule `examples` or `counterexamples`"
+        );
+        let failure = |trial: &sandwire_hooks::Trial| {
+            Some([format!(
+                "{name}:{}: {}: {}",
+                trial.line,
+                trial.mismatch.as_ref()?,
+                trial.example
+            )])
+        };
+        let failures: Vec<_> = trials.iter().filter_map(failure).collect();
+        print_table(&failures)?;
+        sandwire_cli::print(format_args!(
+            "{} of {} examples hold",
+            trials.len() - failures.len(),
+            trials.len()
+        ))?;
+        Ok(u8::from(!failures.is_empty()))
+    }
+}
+
+impl Gate {
     fn install(&self, dir: PathBuf) -> Result<u8> {
-        self.load()?;
+        self.policy.load()?;
         let text = |path: PathBuf| {
             path.to_str()
                 .map(str::to_owned)
                 .with_context(|| format!("{} is not UTF-8", path.display()))
         };
-        let (program, policy) =
-            (text(std::env::current_exe()?)?, text(std::path::absolute(&self.policy)?)?);
+        let program = text(std::env::current_exe()?)?;
+        let policy = text(std::path::absolute(&self.policy.path)?)?;
         let installed = sandwire_hooks::install::install(
             self.provider,
             &std::path::absolute(dir)?,
@@ -108,12 +171,10 @@ impl Answer {
             self.gate.provider != Provider::Claude,
             "Claude Code has no daemon; use `hooks run`"
         );
-        let policy = self.gate.load()?;
-        policy.open_audit().context("cannot open the audit log")?;
-        let (daemon, stop) = (
-            Daemon::new(self.gate.provider, policy).patience(self.timeout),
-            sandwire_cli::stop_signal()?,
-        );
+        let file = PolicyFile::open(&self.gate.policy.path)?;
+        file.policy().open_audit().context("cannot open the audit log")?;
+        let daemon = Daemon::new(self.gate.provider, file).patience(self.timeout);
+        let stop = sandwire_cli::stop_signal()?;
         tokio::select! {
             served = daemon.serve(tokio::io::stdin(), tokio::io::stdout()) => Ok(served.map(|()| 0)?),
             () = async { stop.await; tokio::time::sleep(DRAIN).await } => Ok(code::FAILED),
@@ -122,7 +183,7 @@ impl Answer {
 
     async fn run(self) -> Result<u8> {
         let input = read_frame()?;
-        match self.gate.load() {
+        match self.gate.policy.load() {
             Ok(policy) => {
                 let reply = Daemon::new(self.gate.provider, policy)
                     .patience(self.timeout)

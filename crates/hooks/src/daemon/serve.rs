@@ -84,6 +84,9 @@ impl<H: Handler> Lanes<'_, H> {
                 count = input.read_buf(&mut buffer), if is_open => is_open = count? > 0,
             }
             let arrival = Instant::now();
+            if !buffer.is_empty() {
+                self.daemon.handler.refresh();
+            }
             loop {
                 if is_skipping {
                     let end = memchr::memchr(b'\n', &buffer);

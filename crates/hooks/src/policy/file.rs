@@ -10,18 +10,34 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::program::Program;
-use super::rule::{Rule, Rules};
+use super::rule::Rule;
+use super::rules::{OnDoubt, Rules};
 use crate::Fail;
+use crate::shell::Runner;
 
 const VERSION: u32 = 1;
 
-/// A mistake in a policy file.
+/// A policy file that cannot be read, or a mistake in one.
 #[derive(Debug, thiserror::Error)]
-#[error("{}:{line}: {}", path.display(), cause.message())]
-pub struct PolicyError {
-    path: PathBuf,
-    line: usize,
-    cause: Box<toml::de::Error>,
+#[error(transparent)]
+pub struct PolicyError(Box<Fault>);
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{} is not valid {encoding}", path.display())]
+    Malformed { path: PathBuf, encoding: &'static str },
+    #[error("{} is empty; for a policy with no rules, write `version = 1`", path.display())]
+    Empty { path: PathBuf },
+    #[error("{}:{line}: {}", path.display(), cause.message())]
+    Mistake { path: PathBuf, line: usize, cause: toml::de::Error },
+}
+
+impl From<Fault> for PolicyError {
+    fn from(fault: Fault) -> Self {
+        Self(Box::new(fault))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -33,25 +49,42 @@ pub(super) struct File {
     #[serde(deserialize_with = "duration")]
     pub(super) timeout: Option<Duration>,
     pub(super) audit: Option<PathBuf>,
+    doubt: OnDoubt,
     rule: Vec<Spanned<Rule>>,
+    runner: Vec<Runner>,
     pub(super) handler: Vec<Program>,
 }
 
-pub(super) fn parse(text: &str, path: &Path) -> Result<(File, Rules), PolicyError> {
+/// The text of a file as editors save it: perhaps with a byte order mark, and with any line ends.
+pub(super) fn read(path: &Path) -> Result<String, PolicyError> {
+    let bytes =
+        std::fs::read(path).map_err(|cause| Fault::Unreadable { path: path.into(), cause })?;
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(Fault::Malformed { path: path.into(), encoding: encoding.name() }.into());
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub(super) fn parse(text: &str, path: &Path, folder: &Path) -> Result<(File, Rules), PolicyError> {
+    // An empty file is far more often a failed save than a wish to let everything pass.
+    let is_blank = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
+    if text.trim_start_matches('\u{feff}').lines().all(is_blank) {
+        return Err(Fault::Empty { path: path.into() }.into());
+    }
     let ends: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
     let line = |offset| ends.partition_point(|end| *end < offset) + 1;
-    let error = |offset, cause| PolicyError {
-        path: path.into(),
-        line: line(offset),
-        cause: Box::new(cause),
-    };
+    let error = |offset, cause| Fault::Mistake { path: path.into(), line: line(offset), cause };
     let mut file: File = toml::from_str(text)
         .map_err(|cause| error(cause.span().map_or(0, |span| span.start), cause))?;
     let rules = file.rule.drain(..).map(|rule| {
         let start = rule.span().start;
         rule.into_inner().placed(line(start)).map_err(|cause| error(start, cause))
     });
-    let rules = Rules::new(rules.collect::<Result<_, _>>()?);
+    let rules = rules.collect::<Result<_, _>>()?;
+    let runners = std::mem::take(&mut file.runner);
+    let folder = crate::access::resolve("/", &folder.to_string_lossy());
+    let rules = Rules::new(rules, runners, file.doubt, folder);
     Ok((file, rules))
 }
 

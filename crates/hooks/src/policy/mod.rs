@@ -1,11 +1,15 @@
 //! A policy file: rules, handler programs and an audit log.
 
 mod audit;
+mod call;
+mod example;
 mod file;
+mod paths;
 mod pattern;
-mod prefix;
 mod program;
+mod reload;
 mod rule;
+mod rules;
 mod runs;
 
 use std::io;
@@ -13,21 +17,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sandwire_hooks_proto::{Decision, Event, Provider, Tool, Verdict};
+use sandwire_hooks_proto::{Decision, Event, Provider, Verdict};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use self::audit::Audit;
+pub use self::audit::AuditRecord;
+pub use self::example::{Mismatch, Trial, sample_event};
 pub use self::file::PolicyError;
+use self::paths::Disk;
 use self::program::Program;
-pub use self::rule::Finding;
-use self::rule::Rules;
+pub use self::reload::PolicyFile;
+pub use self::rules::Finding;
+use self::rules::Rules;
 use crate::{Fail, Failure, Handler, HandlerError};
 
 /// Handler programs that run at once.
 const MAX_PROGRAMS: usize = 32;
 
-/// Rules judge a larger event on another thread, so that other gates keep their deadlines.
+/// Rules judge a larger event on another thread, so that other gates keep their deadlines. So they
+/// do one that makes them look at the disk.
 const INLINE_BYTES: usize = 8 << 10;
 
 /// A [`Handler`] that a TOML file describes.
@@ -42,10 +51,25 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Reads the file at `path` once. [`PolicyFile`] follows its edits.
+    pub fn load(path: &Path) -> Result<Self, PolicyError> {
+        Self::parse(&file::read(path)?, path)
+    }
+
+    /// The text of a commented policy to start from. It protects its own file, which is at `path`
+    /// from the project or from the root.
+    pub fn starter(path: &str) -> String {
+        let escaped = |letter| {
+            if "*?[]{}!\\".contains(letter) { format!("\\{letter}") } else { letter.into() }
+        };
+        let glob = serde_json::Value::from(path.chars().map(escaped).collect::<String>());
+        include_str!("starter.toml").replacen("POLICY", &glob.to_string(), 1)
+    }
+
     /// Reads the `text` of the file at `path`, beside which its handlers and audit log are found.
     pub fn parse(text: &str, path: &Path) -> Result<Self, PolicyError> {
-        let (file, rules) = file::parse(text, path)?;
         let folder = std::path::absolute(path).unwrap_or_else(|_| path.into()).with_file_name("");
+        let (file, rules) = file::parse(text, path, &folder)?;
         Ok(Self {
             fail: file.fail,
             timeout: file.timeout,
@@ -59,7 +83,22 @@ impl Policy {
 
     /// Opens the audit log now, so that a fault shows before the first event.
     pub fn open_audit(&self) -> io::Result<()> {
-        self.audit.as_ref().map_or(Ok(()), |audit| audit.file().map(drop))
+        self.audit.as_ref().map_or(Ok(()), |audit| audit.with_log(|_, _| Ok(())))
+    }
+
+    /// Where the audit log is, if the policy keeps one. Each of its lines is an [`AuditRecord`].
+    pub fn audit_path(&self) -> Option<&Path> {
+        self.audit.as_ref().map(|audit| audit.path.as_path())
+    }
+
+    /// Tries the rules' examples and counterexamples, as calls in the directory `project`.
+    pub fn test(&self, project: &Path) -> Vec<Trial> {
+        example::try_all(&self.rules, &project.to_string_lossy())
+    }
+
+    /// For a shell line, why the rules that allow by `runs` do not cover it.
+    pub fn why_not_allowed(&self, event: &Event) -> Option<String> {
+        self.rules.why_not_allowed(event)
     }
 
     /// The rules that match, the deciding one first.
@@ -80,10 +119,15 @@ impl Policy {
         let size = event.tool.as_ref().map_or(event.prompt.len(), |tool| tool.input.get().len());
         // Claude Code lets a call through if we are late, so there nothing may hold up the timer.
         if size <= INLINE_BYTES && event.provider != Provider::Claude {
-            return Ok(self.rules.decide(event));
+            let disk = Disk::forbidden();
+            let decision = self.rules.decide(event, &disk);
+            if !disk.was_wanted.get() {
+                return Ok(decision);
+            }
         }
-        let (rules, event) = (self.rules.clone(), event.clone());
-        Ok(tokio::task::spawn_blocking(move || rules.decide(&event)).await?)
+        let rules = self.rules.clone();
+        let event = event.clone();
+        Ok(tokio::task::spawn_blocking(move || rules.decide(&event, &Disk::allowed())).await?)
     }
 
     /// One handler's failure must not erase what the others and the rules have decided.
@@ -110,12 +154,9 @@ impl Handler for Policy {
         let asked = self.asked_about(event).map(|program| self.consult(program, event, deadline));
         let answers = futures::future::join_all(asked).await;
         let decision = answers.into_iter().fold(ruled, Decision::and);
-        let (Some(input), Some(tool)) = (&decision.input, &event.tool) else { return Ok(decision) };
+        let (Some(input), Some(_)) = (&decision.input, &event.tool) else { return Ok(decision) };
         // What will run is the rewritten call, so the rules must hold for that too.
-        let mut rewritten = Event::new(event.provider, event.kind);
-        let mut call = Tool::new(&event.session, tool.id.clone(), tool.name.clone(), Some(input));
-        call.class = tool.class;
-        (rewritten.session, rewritten.tool) = (event.session.clone(), Some(call));
+        let rewritten = event.rewritten(input);
         Ok(decision.and(self.judge(&Arc::new(rewritten)).await?))
     }
 

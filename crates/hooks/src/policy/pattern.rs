@@ -26,6 +26,21 @@ pub(super) enum BadPattern {
     Regex(Box<regex_syntax::Error>),
     #[error("bad glob: {0}")]
     Glob(#[from] fast_glob::Error),
+    #[error("expected the first words of a command")]
+    NoCommand,
+    #[error("`{0}` starts with a typographic dash or quote, which no command has; retype it")]
+    Typeset(String),
+}
+
+/// Text as its author saw it. Pasting from a web page or a chat brings spaces that are not ASCII,
+/// and characters with no width.
+pub(super) fn as_typed(text: &str) -> String {
+    let is_invisible = |letter: &char| {
+        matches!(letter, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')
+    };
+    let plain =
+        |letter: char| if letter.is_whitespace() && !letter.is_ascii() { ' ' } else { letter };
+    text.chars().filter(|letter| !is_invisible(letter)).map(plain).collect()
 }
 
 impl TryFrom<String> for Regex {
@@ -87,8 +102,11 @@ impl Glob {
         Self { core: memchr::memmem::Finder::new(core).into_owned(), text }
     }
 
+    pub(super) fn may_match(&self, text: &str) -> bool {
+        self.core.find(text.as_bytes()).is_some()
+    }
+
     pub(super) fn is_match(&self, text: &str) -> bool {
-        self.text == text
-            || self.core.find(text.as_bytes()).is_some() && fast_glob::glob_match(&self.text, text)
+        self.text == text || self.may_match(text) && fast_glob::glob_match(&self.text, text)
     }
 }

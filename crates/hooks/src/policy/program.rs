@@ -65,7 +65,9 @@ struct Group(Option<Pid>);
 
 impl Drop for Group {
     fn drop(&mut self) {
-        _ = self.0.map(|leader| rustix::process::kill_process_group(leader, Signal::KILL));
+        if let Some(leader) = self.0 {
+            _ = rustix::process::kill_process_group(leader, Signal::KILL);
+        }
     }
 }
 
@@ -86,7 +88,7 @@ impl Program {
         deadline: Instant,
     ) -> Result<Decision, Error> {
         let asking = async {
-            let _turn = running.acquire().await;
+            let _permit = running.acquire().await;
             timeout(self.timeout.unwrap_or(Duration::MAX), self.run(event, folder)).await
         };
         let answer = timeout_at(deadline, asking).await.flatten().unwrap_or(Err(Cause::Late));
@@ -107,7 +109,8 @@ impl Program {
         let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
         let (mut stdin, stdout) =
             child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let (mut question, mut answer) = (serde_json::to_vec(event)?, Vec::new());
+        let mut question = serde_json::to_vec(event)?;
+        let mut answer = Vec::new();
         question.push(b'\n');
         let write = async move {
             // It may decide without reading.

@@ -1,35 +1,41 @@
-//! Rules, and the events that they match.
+//! One rule, and the calls that it matches.
 
-use std::cell::OnceCell;
-use std::cmp::Reverse;
-use std::path::{Path, PathBuf};
-
-use path_clean::PathClean;
-use sandwire_hooks_proto::{Class, Decision, Event, Kind, Verdict};
+use sandwire_hooks_proto::{Class, Kind, Verdict};
 use serde::Deserialize;
 use serde::de::Error;
 
+use super::call::Call;
+use super::example::Example;
 use super::file::some;
-use super::pattern::{Glob, Regex};
-use super::prefix::Prefix;
-use super::runs::Line;
+use super::paths::{PathPattern, Paths};
+use super::pattern::{Glob, Regex, as_typed};
+use super::runs::{CommandPattern, Match};
+use crate::access::{Access, Use};
+use crate::shell::{Arg, Command};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rule {
     #[serde(default = "tool_calls", deserialize_with = "some")]
-    on: Vec<Kind>,
+    pub(super) on: Vec<Kind>,
     #[serde(default, deserialize_with = "some")]
     tool: Vec<Glob>,
     matches: Option<Regex>,
     #[serde(default, deserialize_with = "some")]
-    runs: Vec<Prefix>,
+    pub(super) runs: Vec<CommandPattern>,
     #[serde(default, deserialize_with = "some")]
-    path: Vec<Glob>,
-    decision: Answer,
-    reason: Option<String>,
+    path: Vec<PathPattern>,
+    pub(super) decision: Answer,
+    pub(super) reason: Option<String>,
+    #[serde(default)]
+    pub(super) examples: Vec<Example>,
+    #[serde(default)]
+    pub(super) counterexamples: Vec<Example>,
     #[serde(skip)]
-    line: usize,
+    pub(super) line: usize,
+    /// The classes that `tool` matches.
+    #[serde(skip)]
+    classes: Vec<Class>,
 }
 
 pub(super) fn tool_calls() -> Vec<Kind> {
@@ -38,107 +44,35 @@ pub(super) fn tool_calls() -> Vec<Kind> {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Answer {
+pub(super) enum Answer {
     Allow,
     Ask,
     Deny,
 }
 
-/// A rule that matches.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Finding {
-    /// Where it stands in the file.
-    pub line: usize,
-    /// What it says.
-    pub decision: Decision,
-    /// How each of its conditions holds, in words.
-    pub grounds: Vec<String>,
-}
-
-/// The strictest first.
-pub(super) struct Rules(Vec<Rule>);
-
-impl Rules {
-    pub(super) fn new(mut rules: Vec<Rule>) -> Self {
-        rules.sort_by_key(|rule| Reverse(rule.decision));
-        Self(rules)
-    }
-
-    pub(super) fn decide(&self, event: &Event) -> Decision {
-        let call = Call::new(event);
-        self.0
-            .iter()
-            .find(|rule| rule.holds(&call))
-            .map(|rule| rule.decision(&call))
-            .unwrap_or_default()
-    }
-
-    pub(super) fn findings(&self, event: &Event) -> Vec<Finding> {
-        let call = Call::new(event);
-        let finding = |rule: &Rule| Finding {
-            line: rule.line,
-            decision: rule.decision(&call),
-            grounds: rule.grounds(&call),
-        };
-        self.0.iter().filter(|rule| rule.holds(&call)).map(finding).collect()
-    }
-}
-
-/// An event, taken apart once for all rules, and only as far as they ask.
-struct Call<'a> {
-    event: &'a Event,
-    class: Option<Class>,
-    lower_name: String,
-    subjects: Vec<String>,
-    line: OnceCell<Line>,
-    /// Each path's spellings: in full, from the working directory, and from the home directory.
-    paths: OnceCell<Vec<Vec<String>>>,
-}
-
-impl<'a> Call<'a> {
-    fn new(event: &'a Event) -> Self {
-        let tool = event.tool.as_ref();
-        let lower_name = tool.map(|tool| tool.name.to_lowercase()).unwrap_or_default();
-        Self {
-            event,
-            class: tool.map(|tool| tool.class),
-            lower_name,
-            subjects: event.subjects(),
-            line: OnceCell::new(),
-            paths: OnceCell::new(),
+impl From<Answer> for Verdict {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Allow => Self::Allow,
+            Answer::Ask => Self::Ask,
+            Answer::Deny => Self::Deny,
         }
     }
+}
 
-    fn line(&self) -> &Line {
-        self.line.get_or_init(|| Line::parse(&self.subjects))
-    }
-
-    fn paths(&self) -> &[Vec<String>] {
-        self.paths.get_or_init(|| {
-            let (cwd, home) = (
-                Path::new(&self.event.session.cwd).clean(),
-                std::env::home_dir().unwrap_or_default(),
-            );
-            let spellings = |path: &String| {
-                let full = Path::new(path)
-                    .strip_prefix("~")
-                    .map_or_else(|_| cwd.join(path), |rest| home.join(rest))
-                    .clean();
-                let near = full.strip_prefix(&cwd).ok().map(PathBuf::from);
-                let own = full.strip_prefix(&home).ok().map(|rest| Path::new("~").join(rest));
-                [Some(full), near, own]
-                    .iter()
-                    .flatten()
-                    .map(|path| path.to_string_lossy().into_owned())
-                    .collect()
-            };
-            self.subjects.iter().map(spellings).collect()
-        })
-    }
+/// Why a rule holds.
+pub(super) enum Cause {
+    /// It has no `runs` and no `path`, or it allows.
+    Conditions,
+    /// What the call runs or names.
+    Certain(String),
+    Unreadable(sandwire_shell_syntax::Error),
+    /// Why the line may match, and how to write it plainly.
+    Doubt(String),
 }
 
 impl Rule {
+    /// Finishes a rule that starts at `line`.
     pub(super) fn placed(mut self, line: usize) -> Result<Self, toml::de::Error> {
         if let Some(kind) = self.on.iter().find(|kind| !kind.is_gate()) {
             tracing::warn!(
@@ -146,78 +80,163 @@ impl Rule {
             );
         }
         if !self.runs.is_empty() && !self.path.is_empty() {
-            return Err(Error::custom(
-                "`runs` is for shells and `path` for file tools, so this rule could never match",
-            ));
+            return Err(Error::custom("a rule takes `runs` or `path`, not both; write two rules"));
         }
-        self.tool.iter_mut().for_each(|glob| *glob = Glob::new(glob.text.to_lowercase()));
-        for glob in &mut self.path {
-            *glob = Glob::new(glob.text.trim_start_matches("./").to_owned());
+        for glob in &mut self.tool {
+            *glob = Glob::new(as_typed(&glob.text).trim().to_lowercase());
         }
+        let is_named = |class: &Class| self.tool.iter().any(|glob| glob.is_match((*class).into()));
+        self.classes =
+            <Class as strum::VariantArray>::VARIANTS.iter().copied().filter(is_named).collect();
         Ok(Self { line, ..self })
     }
 
-    /// To deny or ask, any part of a call is enough, and so is a doubt. To allow, all of it must match.
-    fn holds(&self, call: &Call) -> bool {
-        let allows = self.decision == Answer::Allow;
-        fn enough<T>(all: bool, items: &[T], test: impl Fn(&T) -> bool) -> bool {
-            if all { !items.is_empty() && items.iter().all(test) } else { items.iter().any(test) }
+    fn is_about_tool(&self, call: &Call) -> bool {
+        let is_named = |class| {
+            self.classes.contains(&class)
+                || self.tool.iter().any(|glob| glob.is_match(&call.lower_name))
+        };
+        self.tool.is_empty() || call.class.is_some_and(is_named)
+    }
+
+    /// A rule for the tools that write files also holds for the files that a shell line writes.
+    fn is_about_use(&self, usage: Use) -> bool {
+        self.classes.iter().any(|class| match class {
+            Class::FileRead => usage != Use::Write,
+            Class::FileWrite | Class::FileEdit => usage != Use::Read,
+            _ => false,
+        })
+    }
+
+    /// For a rule that denies or asks: any part of a call is enough.
+    pub(super) fn objects(&self, call: &Call) -> Option<Cause> {
+        if !self.on.contains(&call.event.kind) || !self.runs.is_empty() && !call.is_shell() {
+            return None;
         }
-        let is_tool = |class: Class| {
-            self.tool
-                .iter()
-                .any(|glob| glob.is_match(class.into()) || glob.is_match(&call.lower_name))
+        let is_about_tool = self.is_about_tool(call);
+        let is_about_files =
+            !self.path.is_empty() && call.is_shell() && self.is_about_use(Use::ReadAndWrite);
+        let is_found =
+            |regex: &Regex| call.subjects.iter().any(|it| regex.is_match(it).unwrap_or(true));
+        if !(is_about_tool || is_about_files) || !self.matches.as_ref().is_none_or(is_found) {
+            return None;
+        }
+        let cause = match (self.runs.is_empty(), self.path.is_empty()) {
+            (true, true) => return Some(Cause::Conditions),
+            (false, _) => self.find_command(call),
+            (_, false) => self.find_path(call, is_about_tool),
         };
-        let is_path = |spellings: &Vec<String>| {
-            spellings.iter().any(|path| self.path.iter().any(|glob| glob.is_match(path)))
+        if matches!(cause, Some(Cause::Certain(_))) || !call.is_shell() {
+            return cause;
+        }
+        let line = call.line();
+        let hidden_script = || {
+            let text = line.unknowns.show(line.hidden_script.as_ref()?);
+            let source =
+                if text == "…" { "a pipe or a redirection".into() } else { format!("`{text}`") };
+            Some(Cause::Doubt(format!(
+                "a shell would run a script from {source}, whose text cannot be seen; write its commands in the line"
+            )))
         };
-        let is_run = || {
-            if allows { call.line().runs_only(&self.runs) } else { call.line().may_run(&self.runs) }
+        line.error.map(Cause::Unreadable).or(cause).or_else(hidden_script)
+    }
+
+    fn find_command(&self, call: &Call) -> Option<Cause> {
+        let line = call.line();
+        let mut doubt = None;
+        for command in &line.commands {
+            for pattern in &self.runs {
+                match pattern.matches(command, call.places()) {
+                    Match::Certain => {
+                        return Some(Cause::Certain(format!("the line runs `{pattern}`")));
+                    }
+                    Match::Doubtful(word) => doubt = doubt.or(Some((word, pattern))),
+                    Match::No => {}
+                }
+            }
+        }
+        let (word, pattern) = doubt?;
+        Some(Cause::Doubt(format!(
+            "`{}` comes from outside the line, so this may run `{pattern}`; write the word itself in its place",
+            line.unknowns.show(word)
+        )))
+    }
+
+    fn find_path(&self, call: &Call, is_about_tool: bool) -> Option<Cause> {
+        let paths = Paths { patterns: &self.path, places: call.places() };
+        let is_named = |access: &&Access| {
+            (is_about_tool || self.is_about_use(access.usage))
+                && paths.is_named_by(access, call.disk)
+        };
+        let access = call
+            .accesses()
+            .iter()
+            .find(is_named)
+            .or_else(|| call.globbed().iter().find(is_named))?;
+        let in_project =
+            access.path.strip_prefix(&call.places().project).and_then(|it| it.strip_prefix('/'));
+        let path = in_project.unwrap_or(&access.path);
+        Some(Cause::Certain(if call.is_shell() {
+            format!("the line names `{}`", call.line().unknowns.show(path))
+        } else {
+            format!("the call names `{path:.200}`")
+        }))
+    }
+
+    /// For a rule that allows: whether all of a call meets its conditions, apart from `runs`.
+    pub(super) fn admits(&self, call: &Call) -> bool {
+        let is_found = |regex: &Regex| {
+            !call.subjects.is_empty()
+                && call.subjects.iter().all(|it| regex.is_match(it).unwrap_or(false))
+        };
+        // What a shell does with a file cannot be told, so no path allows a line.
+        let has_only_its_paths = || {
+            let paths = Paths { patterns: &self.path, places: call.places() };
+            !call.is_shell()
+                && !call.accesses().is_empty()
+                && call.accesses().iter().all(|access| paths.covers(&access.path))
         };
         self.on.contains(&call.event.kind)
-            && (self.runs.is_empty() || call.class == Some(Class::Shell))
-            && (self.path.is_empty() || call.class.is_some_and(Class::takes_paths))
-            && (self.tool.is_empty() || call.class.is_some_and(is_tool))
-            && (self.path.is_empty() || enough(allows, call.paths(), is_path))
-            && self.matches.as_ref().is_none_or(|regex| {
-                enough(allows, &call.subjects, |subject| regex.is_match(subject).unwrap_or(!allows))
-            })
-            && (self.runs.is_empty() || is_run())
+            && (self.runs.is_empty() || call.is_shell())
+            && self.is_about_tool(call)
+            && (self.path.is_empty() || has_only_its_paths())
+            && self.matches.as_ref().is_none_or(is_found)
     }
 
-    fn decision(&self, call: &Call) -> Decision {
-        let verdict = match self.decision {
-            Answer::Allow => Verdict::Allow,
-            Answer::Ask => Verdict::Ask,
-            Answer::Deny => Verdict::Deny,
-        };
-        let mut reason = self.reason.clone().unwrap_or_else(|| {
-            format!("the rule at line {} of the policy says {verdict}", self.line)
-        });
-        if !self.runs.is_empty()
-            && let Some(doubt) = call.line().doubt
-        {
-            reason += &format!(" (the command line cannot be checked: {doubt})");
-        }
-        Decision { verdict: Some(verdict), reason, ..Decision::default() }
+    /// How many words of `command` the rule spells out, if it lists it.
+    pub(super) fn lists(&self, command: &Command) -> Option<usize> {
+        self.runs.iter().filter_map(|pattern| pattern.lists(command)).max()
     }
 
-    fn grounds(&self, call: &Call) -> Vec<String> {
-        let globs =
-            |globs: &[Glob]| globs.iter().map(|glob| &*glob.text).collect::<Vec<_>>().join(" or ");
-        let mut grounds = vec![format!("the event is {}", call.event.kind)];
-        if !self.tool.is_empty() {
-            grounds.push(format!("the tool {} is {}", call.lower_name, globs(&self.tool)));
+    /// How each condition holds, in words.
+    pub(super) fn grounds(&self, call: &Call, cause: &Cause) -> Vec<String> {
+        let mut grounds = Vec::new();
+        if !self.tool.is_empty() && self.is_about_tool(call) {
+            let globs: Vec<_> = self.tool.iter().map(|glob| glob.text.as_str()).collect();
+            grounds.push(format!("the tool {} is {}", call.lower_name, globs.join(" or ")));
         }
-        grounds
-            .extend(self.matches.iter().map(|regex| format!("the subject matches {}", regex.text)));
-        if !self.path.is_empty() {
-            let paths: Vec<_> = call.paths().iter().map(|spellings| &*spellings[0]).collect();
-            grounds.push(format!("{} is {}", paths.join(" or "), globs(&self.path)));
+        grounds.extend(self.matches.iter().map(|regex| format!("the text matches {}", regex.text)));
+        match cause {
+            Cause::Certain(cause) | Cause::Doubt(cause) => grounds.push(cause.clone()),
+            Cause::Unreadable(error) => {
+                grounds.push(format!("the line cannot be checked: {error}"))
+            }
+            Cause::Conditions if !self.runs.is_empty() => {
+                let line = call.line();
+                let listed = line.commands.iter().find(|command| self.lists(command).is_some());
+                grounds.extend(listed.map(|it| {
+                    format!("it lists `{}`", line.unknowns.show(&Arg::join(&it.args, " ")))
+                }));
+            }
+            Cause::Conditions if !self.path.is_empty() => {
+                let globs: Vec<_> = self.path.iter().map(|pattern| pattern.text.as_str()).collect();
+                grounds.push(format!("every path is in {}", globs.join(", ")));
+            }
+            Cause::Conditions => {}
         }
-        let run =
-            self.runs.iter().filter(|prefix| call.line().may_run(std::slice::from_ref(prefix)));
-        grounds.extend(run.map(|prefix| format!("the line may run {prefix}")));
+        if grounds.is_empty() {
+            grounds.push(format!("the event is {}", call.event.kind));
+        }
         grounds
     }
 }

@@ -1,188 +1,199 @@
-//! What a shell line runs, seen through the programs that only start others.
+//! What a `runs` condition looks for in one command.
 
-use sandwire_shell_syntax::{SimpleCommand, Word};
+use std::fmt;
 
-use super::prefix::{Prefix, base_name};
+use serde::Deserialize;
 
-/// How many wrappers and inner scripts are followed in one line.
-const MAX_UNWRAPPED: usize = 64;
+use super::pattern::{BadPattern, as_typed};
+use crate::access::Places;
+use crate::shell::{Arg, Command, Origin, Role, has_unknown};
 
-/// Why a line might run anything.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(super) enum Doubt {
-    #[error(transparent)]
-    Syntax(sandwire_shell_syntax::Error),
-    #[error("a shell reads its commands from a pipe or a redirection")]
-    HiddenScript,
+/// A program with its subcommand words, flags and operands, such as `git push --force`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct CommandPattern {
+    rule: Command,
+    /// The first words after the program, which must come first in a command too.
+    subcommands: Vec<String>,
+    flags: Vec<String>,
+    /// Paths, and the words after a flag. They may stand anywhere.
+    operands: Vec<String>,
 }
 
-#[derive(Default)]
-pub(super) struct Line {
-    /// As written.
-    commands: Vec<SimpleCommand>,
-    /// What those start in turn.
-    inner: Vec<Vec<Word>>,
-    redirects_to_file: bool,
-    unwrapped: usize,
-    pub(super) doubt: Option<Doubt>,
+/// How a command matches.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Match<'a> {
+    No,
+    /// Only if this unknown word is what the rule names.
+    Doubtful(&'a str),
+    Certain,
 }
 
-impl Line {
-    pub(super) fn parse(texts: &[String]) -> Self {
-        let mut line = Self::default();
-        for text in texts {
-            let commands = line.read(text);
-            line.commands.extend(commands);
-        }
-        line
-    }
-
-    pub(super) fn may_run(&self, prefixes: &[Prefix]) -> bool {
-        let mut commands = self.commands.iter().map(|command| &command.words).chain(&self.inner);
-        self.doubt.is_some() || commands.any(|words| Prefix::any_may_start(prefixes, words))
-    }
-
-    /// Whether every command is one of these to the letter, with no variable set and no file redirected.
-    pub(super) fn runs_only(&self, prefixes: &[Prefix]) -> bool {
-        let is_listed = |command: &SimpleCommand| {
-            command.assignments.is_empty()
-                && prefixes.iter().any(|prefix| prefix.starts(&command.words))
-        };
-        self.doubt.is_none()
-            && !self.redirects_to_file
-            && !self.commands.is_empty()
-            && self.commands.iter().all(is_listed)
-    }
-
-    fn read(&mut self, text: &str) -> Vec<SimpleCommand> {
-        let script = sandwire_shell_syntax::parse(text)
-            .inspect_err(|error| self.doubt = Some(Doubt::Syntax(*error)))
-            .unwrap_or_default();
-        self.redirects_to_file |= script.redirects_to_file;
-        script
-            .commands
-            .iter()
-            .for_each(|command| self.unwrap(&command.words, command.input.as_ref()));
-        script.commands
-    }
-
-    fn may_go_on(&mut self) -> bool {
-        self.unwrapped += 1;
-        if self.unwrapped > MAX_UNWRAPPED {
-            self.doubt = Some(Doubt::Syntax(sandwire_shell_syntax::Error::TooComplex));
-        }
-        self.doubt.is_none()
-    }
-
-    fn script(&mut self, text: &str) {
-        if self.may_go_on() {
-            let commands = self.read(text);
-            self.inner.extend(commands.into_iter().map(|command| command.words));
+impl Match<'_> {
+    fn rank(self) -> u8 {
+        match self {
+            Self::No => 0,
+            Self::Doubtful(_) => 1,
+            Self::Certain => 2,
         }
     }
 
-    fn command(&mut self, words: &[Word], input: Option<&Word>) {
-        let assigns = |word: &Word| {
-            word.text.split_once('=').is_some_and(|(name, _)| !name.contains(['/', '$', '`']))
-        };
-        if !words.first().is_some_and(assigns) && self.may_go_on() {
-            self.inner.push(words.to_vec());
-            self.unwrap(words, input);
-        }
+    fn or(self, other: Self) -> Self {
+        if other.rank() > self.rank() { other } else { self }
     }
 
-    fn unwrap(&mut self, words: &[Word], input: Option<&Word>) {
-        let Some((program, arguments)) = words.split_first() else { return };
-        let joined =
-            |words: &[Word]| words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ");
-        match base_name(&program.text) {
-            "bash" | "sh" | "dash" | "ash" | "zsh" | "ksh" | "su" => self.shell(arguments, input),
-            "eval" => self.script(&joined(arguments)),
-            "watch" => operands(arguments, 0).for_each(|rest| self.script(&joined(rest))),
-            "trap" => operands(arguments, 0).for_each(|rest| self.script(&rest[0].text)),
-            "find" => {
-                let actions = arguments.iter().zip(1..).filter(|(word, _)| {
-                    matches!(&*word.text, "-exec" | "-execdir" | "-ok" | "-okdir")
-                });
-                actions.for_each(|(_, next)| self.command(&arguments[next..], None));
-            }
-            "command"
-                if arguments.first().is_some_and(|word| word.text.eq_ignore_ascii_case("-v")) => {}
-            "env" => match split_string(arguments) {
-                Some((at, text)) => {
-                    self.script(&format!("env {text} {}", joined(&arguments[at + 1..])))
+    fn and(self, other: Self) -> Self {
+        if other.rank() < self.rank() { other } else { self }
+    }
+}
+
+impl TryFrom<String> for CommandPattern {
+    type Error = BadPattern;
+
+    fn try_from(text: String) -> Result<Self, BadPattern> {
+        let words = shlex::split(&as_typed(&text)).filter(|words| !words.is_empty());
+        let words = words.ok_or(BadPattern::NoCommand)?;
+        if let Some(word) =
+            words.iter().find(|word| word.starts_with(['–', '—', '−', '‑', '“', '‘']))
+        {
+            return Err(BadPattern::Typeset(word.clone()));
+        }
+        let rule = Command::of_rule(words.into_iter().map(Arg::plain).collect());
+        let mut subcommands = Vec::new();
+        let mut flags = Vec::new();
+        let mut operands = Vec::new();
+        for (role, text, _) in rule.parts() {
+            let is_path = text.contains('/') || text.starts_with(['.', '~', '*', '$']);
+            match role {
+                Role::Flag => flags.push(text.into()),
+                Role::Operand if flags.is_empty() && operands.is_empty() && !is_path => {
+                    subcommands.push(text.into());
                 }
-                None => operands(arguments, 0).for_each(|rest| self.command(rest, input)),
-            },
-            "flock" if arguments.iter().any(is_script_flag) => self.shell(arguments, input),
-            "timeout" | "flock" | "chroot" | "taskset" | "chrt" => {
-                operands(arguments, 1).for_each(|rest| self.command(rest, input))
+                _ => operands.push(text.into()),
             }
-            // In a substitution, bash takes `!` and `coproc` for keywords even after a redirection.
-            "!" | "builtin" | "busybox" | "command" | "coproc" | "doas" | "exec" | "ionice"
-            | "nice" | "nohup" | "setsid" | "stdbuf" | "strace" | "sudo" | "time" | "unshare"
-            | "xargs" => {
-                operands(arguments, 0).for_each(|rest| self.command(rest, input));
-            }
-            _ => {}
         }
-    }
-
-    fn shell(&mut self, arguments: &[Word], input: Option<&Word>) {
-        let is_file =
-            |word: &Word| !word.text.starts_with(['-', '+', '<']) && word.text != "/dev/stdin";
-        let has = |flag: &str| arguments.iter().any(|word| word.text == flag);
-        match (arguments.iter().position(is_script_flag), input) {
-            (Some(flag), _) => {
-                operands(&arguments[flag + 1..], 0).for_each(|rest| self.script(&rest[0].text))
-            }
-            (None, Some(input)) => self.script(&input.text),
-            (None, None) if has("--version") || arguments.iter().any(is_file) && !has("-s") => {}
-            (None, None) => self.doubt = Some(Doubt::HiddenScript),
-        }
+        Ok(Self { rule, subcommands, flags, operands })
     }
 }
 
-/// `-c`, alone or among other letters.
-fn is_script_flag(word: &Word) -> bool {
-    word.text == "--command"
-        || word
-            .text
-            .strip_prefix('-')
-            .is_some_and(|flags| flags.contains('c') && !flags.starts_with('-'))
+impl fmt::Display for CommandPattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&Arg::join(&self.rule.args, " "))
+    }
 }
 
-/// Where `env -S` stands, and the text that is joined to it.
-fn split_string(arguments: &[Word]) -> Option<(usize, &str)> {
-    arguments.iter().enumerate().find_map(|(at, word)| {
-        Some((
-            at,
-            word.text
-                .strip_prefix("-S")
-                .or(word.text.strip_prefix("--split-string"))?
-                .trim_start_matches('='),
-        ))
-    })
-}
+impl CommandPattern {
+    /// For rules that deny or ask, so any way to read the command counts.
+    pub(super) fn matches<'a>(&self, command: &'a Command, places: &Places) -> Match<'a> {
+        let program = if may_be(&command.args[0], &command.name, &self.rule.name) {
+            Match::Certain
+        } else if has_unknown(&command.name) {
+            Match::Doubtful(&command.args[0].text)
+        } else {
+            return Match::No;
+        };
+        let has_operand = |wanted: &String| {
+            command
+                .parts()
+                .any(|(role, text, _)| role != Role::Flag && is_same_path(text, wanted, places))
+        };
+        if !self.has_flags(command) || !self.operands.iter().all(has_operand) {
+            return Match::No;
+        }
+        // Doubt needs a word of the rule to be there. Otherwise `"$PYTHON" x` would match every rule.
+        let has_known_word =
+            program == Match::Certain || !self.flags.is_empty() || !self.operands.is_empty();
+        if !has_known_word && self.subcommands.is_empty() {
+            return Match::No;
+        }
+        let start = match &command.origin {
+            Origin::AfterUnknown(word) => program.and(Match::Doubtful(word)),
+            _ => program,
+        };
+        self.subcommands_in(command, start, program == Match::Certain)
+    }
 
-/// The rest of `words` from each one that may be the first operand after `skipped` others. Which
-/// options take a value is not known, so the word after an option may be either.
-fn operands(words: &[Word], mut skipped: usize) -> impl Iterator<Item = &[Word]> {
-    let (mut follows_option, mut is_over) = (false, false);
-    words
-        .iter()
-        .enumerate()
-        .map_while(move |(at, word)| {
-            if is_over {
-                return None;
-            }
-            let is_option = word.text.starts_with('-');
-            if !is_option && !follows_option && !word.text.contains('=') {
-                is_over = skipped == 0;
-                skipped = skipped.saturating_sub(1);
-            }
-            follows_option = is_option;
-            Some((!is_option).then(|| &words[at..]))
+    fn has_flags(&self, command: &Command) -> bool {
+        self.flags.iter().all(|wanted| {
+            command
+                .parts()
+                .any(|(role, text, _)| role == Role::Flag && self.is_same(command, text, wanted))
         })
-        .flatten()
+    }
+
+    fn is_same(&self, command: &Command, text: &str, wanted: &str) -> bool {
+        text == wanted || command.is_same(text, wanted) || self.rule.is_same(text, wanted)
+    }
+
+    /// Tries all ways to read the command in one pass.
+    fn subcommands_in<'a>(
+        &self,
+        command: &'a Command,
+        start: Match<'a>,
+        may_be_unknown: bool,
+    ) -> Match<'a> {
+        let count = self.subcommands.len();
+        // The best reading so far that has met exactly this many subcommands.
+        let mut met = vec![Match::No; count + 1];
+        met[0] = start;
+        for (role, text, arg) in command.parts() {
+            if !matches!(role, Role::Operand | Role::OperandOrValue) {
+                continue;
+            }
+            let is_unknown = role == Role::Operand && has_unknown(text) && !text.contains('/');
+            for (index, wanted) in self.subcommands.iter().enumerate().rev() {
+                let doubtful = met[index].and(Match::Doubtful(text));
+                let next = if may_be(arg, text, wanted) || self.is_same(command, text, wanted) {
+                    met[index]
+                } else if is_unknown && may_be_unknown {
+                    doubtful
+                } else {
+                    Match::No
+                };
+                met[index + 1] = met[index + 1].or(next);
+                // The word can be passed if it may be an option's value, or stand for options.
+                met[index] = match role {
+                    Role::OperandOrValue => met[index],
+                    _ if is_unknown => doubtful,
+                    _ => Match::No,
+                };
+            }
+        }
+        met[count]
+    }
+
+    /// For rules that allow, so only the plain reading counts. Returns how many of the command's
+    /// words the rule spells out.
+    pub(super) fn lists(&self, command: &Command) -> Option<usize> {
+        let (program, words) = self.rule.args.split_first()?;
+        if command.args[0].text != program.text {
+            return None;
+        }
+        // Its last flags may stand anywhere.
+        let fixed =
+            words.iter().rposition(|word| !word.text.starts_with('-')).map_or(0, |last| last + 1);
+        let starts_at = |start: &usize| {
+            let given = command.args[*start..].iter().take(fixed).map(|arg| &arg.text);
+            given.eq(words[..fixed].iter().map(|word| &word.text))
+        };
+        let start = [1, command.after_general_options()].into_iter().find(starts_at)?;
+        self.has_flags(command).then_some(if fixed == 0 {
+            1 + words.len()
+        } else {
+            start + words.len()
+        })
+    }
+}
+
+fn may_be(arg: &Arg, text: &str, wanted: &str) -> bool {
+    // The matcher knows no classes or groups, and can take ages over braces.
+    let is_intricate = || text.contains(['{', '(']) || text.contains("[:");
+    text == wanted || arg.is_pattern && (is_intricate() || fast_glob::glob_match(text, wanted))
+}
+
+/// `~/` is `$HOME`, and `./*` is `*`.
+fn is_same_path(text: &str, wanted: &str, places: &Places) -> bool {
+    let resolve =
+        |path: &str| places.resolve_from(&places.directory, &path.replacen("$HOME", "~", 1));
+    text == wanted || !text.is_empty() && resolve(text) == resolve(wanted)
 }

@@ -13,8 +13,8 @@ impl Parser<'_> {
             Some('(') if self.arithmetic()? => {}
             Some('(') if self.at.eat("(") => {
                 let body = self.steps(Self::body)?;
-self.expect_operator(")")?;
-self.push(Node::Subshell(body));
+                self.expect_operator(")")?;
+                self.push(Node::Subshell(body));
             }
             Some('{') if self.keyword("{") => self.body_until("}")?,
             Some('[') if self.keyword("[[") => self.test()?,
@@ -29,9 +29,9 @@ self.push(Node::Subshell(body));
             Some('i') if self.keyword("if") => self.branches()?,
             Some('u' | 'w') if self.keyword("until") || self.keyword("while") => {
                 self.body_until("do")?;
-self.body_until("done")?;
-let body = self.steps_since(start);
-self.push(Node::Loop { variable: None, body });
+                self.body_until("done")?;
+                let body = self.steps_since(start);
+                self.push(Node::Loop { variable: None, body });
             }
             _ => return Ok(false),
         }

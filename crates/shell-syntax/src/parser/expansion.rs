@@ -86,9 +86,9 @@ impl Parser<'_> {
     /// Reads `((…))`, or returns false: two opening parentheses may also begin commands.
     pub(super) fn arithmetic(&mut self) -> Parsed<bool> {
         let start = self.at;
-let commands = self.found.script.commands.len();
-let functions = self.found.script.functions.len();
-let steps = self.step_count();
+        let commands = self.found.script.commands.len();
+        let functions = self.found.script.functions.len();
+        let steps = self.step_count();
         if !self.at.eat("((") {
             return Ok(false);
         }
@@ -98,8 +98,8 @@ let steps = self.step_count();
         }
         self.at = start;
         self.found.script.commands.truncate(commands);
-self.found.script.functions.truncate(functions);
-self.found.script.body.truncate(steps);
+        self.found.script.functions.truncate(functions);
+        self.found.script.body.truncate(steps);
         self.found.second_readings += 1;
         if self.found.second_readings > MAX_SECOND_READINGS {
             Err(Error::TooComplex)
@@ -131,7 +131,7 @@ self.found.script.body.truncate(steps);
     fn enclosed(&mut self, open: Option<char>, close: char, has_pipes: bool) -> Parsed {
         self.deeper(|parser| {
             let mut unclosed = 1;
-let unused = &mut Word::default();
+            let unused = &mut Word::default();
             while unclosed > 0 {
                 // Whether these quotes hide anything depends on the operator, and on what is around.
                 if let Some((text, _)) = parser.single_quoted()? {

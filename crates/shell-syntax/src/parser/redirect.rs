@@ -36,8 +36,8 @@ fn operator(at: &mut Cursor<'_>) -> Option<&'static str> {
         return None;
     }
     let operator = OPERATORS.into_iter().find(|operator| ahead.eat(operator))?;
-*at = ahead;
-Some(operator)
+    *at = ahead;
+    Some(operator)
 }
 
 impl Parser<'_> {

@@ -14,10 +14,10 @@ impl Parser<'_> {
             if let Some(redirect) = self.redirect()? {
                 match redirect {
                     Redirect::Text(text) => {
- command.input = Some(text);
- document = None;
-}
-Redirect::File(redirection) => command.redirections.push(redirection),
+                        command.input = Some(text);
+                        document = None;
+                    }
+                    Redirect::File(redirection) => command.redirections.push(redirection),
                     Redirect::Document(index) => document = Some(index),
                     Redirect::Other => {}
                 }
@@ -40,7 +40,7 @@ Redirect::File(redirection) => command.redirections.push(redirection),
             document.reader = Some(index);
         }
         self.found.script.commands.push(command);
-self.push(Node::Command(index));
+        self.push(Node::Command(index));
         Ok(())
     }
 }

@@ -157,9 +157,9 @@ impl Parser<'_> {
                         '{' if braces == Braces::None => braces = Braces::Open,
                         '{' => {}
                         '}' => {
-word.has_braces |= braces == Braces::WithChoices;
-word.expands |= word.has_braces;
-}
+                            word.has_braces |= braces == Braces::WithChoices;
+                            word.expands |= word.has_braces;
+                        }
                         _ => word.globs = true,
                     }
                 }
@@ -205,9 +205,9 @@ word.expands |= word.has_braces;
                     let next = self.at.take_raw();
                     let escapes = next.is_some_and(|letter| special.contains(letter));
                     if !escapes {
-word.text.push('\\');
-}
-word.text.extend(next);
+                        word.text.push('\\');
+                    }
+                    word.text.extend(next);
                 }
                 Some(_) => {}
             }

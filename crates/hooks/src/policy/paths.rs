@@ -1,0 +1,257 @@
+//! What a `path` condition looks for.
+
+use std::cell::Cell;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::pattern::{BadPattern, Glob, as_typed};
+use crate::access::{Access, BRACE_BYTES, Form, Places, resolve};
+use crate::shell::text::expand_braces;
+
+/// How many names one glob of a call is tried as.
+const MAX_CANDIDATES: usize = 256;
+
+/// How many directory entries are looked at for the globs of one call.
+const MAX_ENTRIES: usize = 20_000;
+
+/// One item of a `path` list.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct PathPattern {
+    pub(super) text: String,
+    is_exception: bool,
+    globs: Vec<Anchored>,
+}
+
+struct Anchored {
+    anchor: Anchor,
+    glob: Glob,
+    /// For `dir/**`, the directory itself.
+    directory: Option<Glob>,
+}
+
+#[derive(Clone, Copy)]
+enum Anchor {
+    Root,
+    Home,
+    /// The project, or the directory this many levels above it.
+    Project(usize),
+}
+
+impl TryFrom<String> for PathPattern {
+    type Error = BadPattern;
+
+    fn try_from(text: String) -> Result<Self, BadPattern> {
+        let text = as_typed(&text).trim().to_owned();
+        let pattern = text.strip_prefix('!');
+        let is_exception = pattern.is_some();
+        let pattern = pattern.unwrap_or(&text);
+        fast_glob::validate(pattern)?;
+        let globs = expand_braces(pattern, BRACE_BYTES).unwrap_or_else(|| vec![pattern.into()]);
+        Ok(Self {
+            is_exception,
+            globs: globs.iter().map(|glob| Anchored::new(glob)).collect(),
+            text,
+        })
+    }
+}
+
+impl Anchored {
+    fn new(text: &str) -> Self {
+        let (anchor, rest) = match text.split_once('/').unwrap_or((text, "")) {
+            ("", rest) => (Anchor::Root, rest),
+            ("**", _) => (Anchor::Root, text),
+            ("~" | "$HOME", rest) => (Anchor::Home, rest),
+            _ => {
+                let text = text.trim_start_matches("./");
+                let rest = text.trim_start_matches("../");
+                (Anchor::Project((text.len() - rest.len()) / "../".len()), rest)
+            }
+        };
+        let glob = if text.ends_with('/') { format!("{rest}**") } else { rest.to_owned() };
+        let directory = if glob == "**" { Some("") } else { glob.strip_suffix("/**") };
+        Self { anchor, directory: directory.map(|it| Glob::new(it.into())), glob: Glob::new(glob) }
+    }
+
+    fn base<'a>(&self, places: &'a Places) -> &'a str {
+        let base = match self.anchor {
+            Anchor::Root => "",
+            Anchor::Home => &places.home,
+            Anchor::Project(levels) => (0..levels).fold(places.project.as_str(), |path, _| {
+                path.rsplit_once('/').map_or("", |it| it.0)
+            }),
+        };
+        base.strip_suffix('/').unwrap_or(base)
+    }
+
+    fn is_match(&self, path: &str, places: &Places) -> bool {
+        let rest = match path.strip_prefix(self.base(places)) {
+            Some("") => "",
+            Some(rest) if rest.starts_with('/') => &rest[1..],
+            _ => return false,
+        };
+        self.glob.may_match(rest)
+            && (self.glob.is_match(rest)
+                || self.directory.as_ref().is_some_and(|it| it.is_match(rest)))
+    }
+
+    /// A path that it matches, with a character that no call uses in the place of each `*`.
+    fn example(&self, places: &Places) -> String {
+        let names = self.glob.text.split('/').filter(|name| *name != "**");
+        let rest = names.collect::<Vec<_>>().join("/").replace('*', "\u{1}");
+        format!("{}/{rest}", self.base(places))
+    }
+}
+
+/// Leave to look at the disk, for one call.
+pub(super) struct Disk {
+    is_allowed: bool,
+    /// Whether a rule would have looked.
+    pub(super) was_wanted: Cell<bool>,
+    entries_left: Cell<usize>,
+}
+
+impl Disk {
+    pub(super) fn allowed() -> Self {
+        Self { is_allowed: true, was_wanted: false.into(), entries_left: MAX_ENTRIES.into() }
+    }
+
+    /// For a thread that must not block.
+    pub(super) fn forbidden() -> Self {
+        Self { is_allowed: false, ..Self::allowed() }
+    }
+
+    fn may_look(&self) -> bool {
+        self.was_wanted.set(true);
+        self.entries_left.update(|left| left.saturating_sub(1));
+        self.is_allowed && self.entries_left.get() > 0
+    }
+
+    /// The files, but not the directories, that a shell would put in the place of `pattern`.
+    pub(super) fn expand(&self, pattern: &str) -> Vec<String> {
+        let mut paths = vec![String::new()];
+        for name in pattern.split('/').skip(1) {
+            let mut next = Vec::new();
+            for path in &paths {
+                if self.may_look() {
+                    next.push(format!("{path}/{name}"));
+                }
+                if is_wild(name) && self.may_look() {
+                    let entries =
+                        std::fs::read_dir(format!("{path}/")).into_iter().flatten().flatten();
+                    let names = entries
+                        .take_while(|_| self.may_look())
+                        .filter_map(|it| it.file_name().into_string().ok());
+                    next.extend(
+                        names
+                            .filter(|it| glob_takes(name, it, Form::Glob))
+                            .map(|it| format!("{path}/{it}")),
+                    );
+                }
+            }
+            paths = next;
+        }
+        paths.retain(|path| Path::new(path).is_file());
+        paths
+    }
+}
+
+/// A `path` list, at one call's places.
+pub(super) struct Paths<'a> {
+    pub(super) patterns: &'a [PathPattern],
+    pub(super) places: &'a Places,
+}
+
+impl Paths<'_> {
+    /// A list of exceptions alone covers everything else.
+    pub(super) fn covers(&self, path: &str) -> bool {
+        let is_match = |pattern: &PathPattern| {
+            pattern.globs.iter().any(|glob| glob.is_match(path, self.places))
+        };
+        let mut wanted = self.patterns.iter().filter(|pattern| !pattern.is_exception).peekable();
+        (wanted.peek().is_none() || wanted.any(is_match))
+            && !self.patterns.iter().filter(|pattern| pattern.is_exception).any(is_match)
+    }
+
+    /// Whether `access` names a covered file, apart from those that a glob finds on the disk.
+    pub(super) fn is_named_by(&self, access: &Access, disk: &Disk) -> bool {
+        match access.form {
+            Form::Name => self.covers(&access.path),
+            Form::NameIfItExists => {
+                self.covers(&access.path)
+                    && disk.may_look()
+                    && Path::new(&access.path).symlink_metadata().is_ok()
+            }
+            Form::Glob | Form::Filter => self.covers(&access.path) || self.is_aimed_at(access),
+        }
+    }
+
+    /// Whether a glob spells out a covered name, as `.en*` does `.env`. That holds whether or not
+    /// the file is there, but `*` or `*.json` aim at no file in particular.
+    fn is_aimed_at(&self, access: &Access) -> bool {
+        let globs =
+            self.patterns.iter().filter(|pattern| !pattern.is_exception).flat_map(|it| &it.globs);
+        globs.filter(|glob| glob.may_be_aimed_at(access, self.places)).any(|glob| {
+            let example = glob.example(self.places);
+            candidates(access, &example).iter().any(|path| self.covers(path))
+        })
+    }
+}
+
+impl Anchored {
+    /// A quick test that spares most calls the full one.
+    fn may_be_aimed_at(&self, access: &Access, places: &Places) -> bool {
+        let mut wild = access.path.split('/').filter(|name| *name != "**" && is_wild(name));
+        let names = || self.glob.text.split('/').chain(self.base(places).split('/'));
+        self.glob.may_match(&access.path)
+            || wild.any(|glob| names().any(|name| aims_at(glob, name, access.form)))
+    }
+}
+
+/// The paths that `access` becomes with names of `example` in the place of its globs.
+fn candidates(access: &Access, example: &str) -> Vec<String> {
+    let mut paths = vec![String::new()];
+    for name in access.path.split('/').skip(1) {
+        let mut next = Vec::new();
+        for path in paths.iter().take(MAX_CANDIDATES) {
+            if name == "**" {
+                next.push(path.clone());
+                // It may stand for the example's own directories, if a name follows it.
+                let folder = example.rsplit_once('/').map_or("", |it| it.0);
+                if folder.starts_with(&format!("{path}/")) && !access.path.ends_with("**") {
+                    next.push(folder.into());
+                }
+                continue;
+            }
+            next.push(format!("{path}/{name}"));
+            let aimed =
+                example.split('/').filter(|it| is_wild(name) && aims_at(name, it, access.form));
+            next.extend(aimed.map(|it| format!("{path}/{it}")));
+        }
+        paths = next;
+    }
+    paths.iter().map(|path| resolve("/", path)).collect()
+}
+
+fn is_wild(name: &str) -> bool {
+    name.contains(['*', '?', '['])
+}
+
+fn aims_at(glob: &str, name: &str, form: Form) -> bool {
+    let spelled = glob.trim_start_matches('*');
+    let says_enough = glob.starts_with('.') || spelled.contains(char::is_alphanumeric);
+    let stem = name.trim_start_matches(['.', '*', '\u{1}']);
+    let has_dot = name.contains('.');
+    says_enough
+        && glob_takes(glob, name, form)
+        && (spelled == glob
+            || fast_glob::glob_match(spelled, stem)
+            || has_dot && fast_glob::glob_match(spelled, format!(".{stem}")))
+}
+
+fn glob_takes(glob: &str, name: &str, form: Form) -> bool {
+    let hides = form == Form::Glob && name.starts_with('.') && !glob.starts_with('.');
+    // Braces that are left were quoted, and the matcher can take ages over them.
+    !hides && !glob.contains('{') && !glob.starts_with('!') && fast_glob::glob_match(glob, name)
+}
