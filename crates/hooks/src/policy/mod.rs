@@ -59,7 +59,7 @@ impl Policy {
     /// The text of a commented policy to start from. It protects its own file, which is at `path`
     /// from the project or from the root.
     pub fn starter(path: &str) -> String {
-        let escaped = |letter| {
+        let escaped = |letter: char| {
             if "*?[]{}!\\".contains(letter) { format!("\\{letter}") } else { letter.into() }
         };
         let glob = serde_json::Value::from(path.chars().map(escaped).collect::<String>());
