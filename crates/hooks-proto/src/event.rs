@@ -74,6 +74,9 @@ pub struct Event {
     pub hook: String,
     /// Where it happened.
     pub session: Session,
+    /// The project's root, which stays the same when the agent changes directory.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub project: String,
     /// The subagent that it concerns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subagent: Option<Subagent>,
@@ -122,6 +125,7 @@ impl Event {
             kind,
             hook: String::new(),
             session: Session::default(),
+            project: String::new(),
             subagent: None,
             tool: None,
             prompt: String::new(),
@@ -134,6 +138,17 @@ impl Event {
             inventory: None,
             raw: String::new(),
         }
+    }
+
+    /// The event as its host would run it, once a handler has given the tool this `input`.
+    #[must_use]
+    pub fn rewritten(&self, input: &RawValue) -> Self {
+        let mut event = self.clone();
+        if let Some(tool) = &mut event.tool {
+            tool.input =
+                Tool::new(&self.session, tool.id.clone(), String::new(), Some(input)).input;
+        }
+        event
     }
 
     /// What the event is about: the prompt, or its tool's [subjects](Tool::subjects).

@@ -13,7 +13,7 @@ pub use decision::{Decision, Verdict};
 pub use event::{Event, Kind, Provider, Session, Subagent, Usage};
 pub use frame::{Body, Fault, Frame, Undecodable};
 pub use inventory::{Inventory, Server};
-pub use tool::{Class, Mcp, Tool};
+pub use tool::{Class, Language, Mcp, Tool};
 
 /// The longest frame, its newline included.
 pub const MAX_FRAME_BYTES: usize = 32 << 20;

@@ -40,7 +40,7 @@ impl Class {
     fn of_native(name: &str) -> Self {
         match &*name.to_lowercase() {
             "bash" | "exec" | "local_shell" | "run_shell_command" | "run_terminal_cmd"
-            | "shell" | "terminal" => Self::Shell,
+            | "shell" | "terminal" | "monitor" | "powershell" | "gateway_exec" => Self::Shell,
             "notebookread" | "read" | "read_file" | "read_many_files" | "readfile"
             | "view_file" => Self::FileRead,
             "create_file" | "save_file" | "write" | "write_file" | "writefile" => Self::FileWrite,
@@ -68,6 +68,16 @@ impl Class {
     pub fn takes_paths(self) -> bool {
         matches!(self, Self::FileRead | Self::FileWrite | Self::FileEdit | Self::Search)
     }
+}
+
+/// What a shell call's command lines are written in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Language {
+    /// Bash, or a shell like it.
+    Bash,
+    /// PowerShell.
+    PowerShell,
 }
 
 /// Where an MCP tool lives.
@@ -179,6 +189,33 @@ impl Tool {
                 );
                 paths
             }
+        }
+    }
+
+    /// A search's file-name globs. The text that it searches for is not among them.
+    pub fn filters(&self) -> Vec<String> {
+        if self.class != Class::Search {
+            return Vec::new();
+        }
+        let [glob, include, pattern] =
+            Json(Some(&self.input)).members(["glob", "include", "pattern"]);
+        let filter =
+            if self.name.eq_ignore_ascii_case("glob") { pattern } else { glob.or(include) };
+        filter.parse().into_iter().collect()
+    }
+
+    /// The working directory that a shell call names.
+    pub fn directory(&self) -> Option<String> {
+        let [workdir, cwd] = Json(Some(&self.input)).members(["workdir", "cwd"]);
+        workdir.or(cwd).parse().filter(|directory: &String| !directory.is_empty())
+    }
+
+    /// What a shell call's command lines are written in.
+    pub fn language(&self) -> Language {
+        if self.name.eq_ignore_ascii_case("powershell") {
+            Language::PowerShell
+        } else {
+            Language::Bash
         }
     }
 
