@@ -112,6 +112,9 @@ impl Decision {
     /// it is asking already.
     #[must_use]
     pub fn fitted(self, event: &Event) -> Self {
+        if event.provider == Provider::Claude && event.hook == claude::SKILL_SHELL {
+            return claude::fitted_to_skill(self);
+        }
         let can = event.provider.powers(event.kind).unwrap_or_default();
         let verdict = match self.verdict {
             Some(Verdict::Ask)
@@ -138,7 +141,7 @@ impl Decision {
         let members = match event.provider {
             Provider::OpenCode => opencode::reply(decision, event),
             Provider::OpenClaw => [openclaw::reply(decision, event.kind), None],
-            Provider::Claude => [claude::reply(decision, event.kind), None],
+            Provider::Claude => [claude::reply(decision, event), None],
         };
         if event.provider == Provider::Claude {
             line.extend(members[0].as_ref().map_or("{}", |reply| reply.get()).as_bytes());

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use strum::{Display, EnumString, VariantArray};
 
+use crate::json::{Json, merged};
+use crate::tool::as_object;
 use crate::{Inventory, Tool};
 
 /// A host, and so a dialect.
@@ -145,8 +147,12 @@ impl Event {
     pub fn rewritten(&self, input: &RawValue) -> Self {
         let mut event = self.clone();
         if let Some(tool) = &mut event.tool {
-            tool.input =
-                Tool::new(&self.session, tool.id.clone(), String::new(), Some(input)).input;
+            let given = as_object(Json(Some(input)));
+            tool.set_input(match self.provider {
+                // A member that the rewrite leaves out keeps its old value there.
+                Provider::OpenClaw => merged(&tool.input, &given).unwrap_or(given),
+                Provider::OpenCode | Provider::Claude => given,
+            });
         }
         event
     }

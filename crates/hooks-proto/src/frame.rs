@@ -26,6 +26,8 @@ pub enum Body {
     Initialize {
         /// The working directory of events that name none.
         directory: String,
+        /// The project's root.
+        project: String,
         /// Its MCP servers, if the shim could tell.
         inventory: Option<Inventory>,
     },
@@ -65,6 +67,8 @@ pub struct Undecodable {
     pub seq: Option<i64>,
     /// What it was meant to be. If that is unknown, a tool call: the kind that it is worst to miss.
     pub kind: Kind,
+    /// The host's name for it, or empty if that is not one of [`Provider::hooks`].
+    pub hook: &'static str,
 }
 
 impl Provider {
@@ -84,12 +88,14 @@ impl Provider {
             },
         );
         let name: Option<String> = hook.parse();
-        let kind = name.as_deref().map(|name| self.kind_of(name));
+        let known = self.hooks().iter().find(|(hook, _)| name.as_deref() == Some(hook));
+        let kind = name.as_ref().map(|_| known.map_or(Kind::Other, |(_, kind)| *kind));
         let number = seq.parse::<i64>();
         let refuse = |fault| Undecodable {
             fault,
             seq: number.or((name.is_some() || self == Self::Claude).then_some(0)),
             kind: kind.unwrap_or(Kind::ToolPre),
+            hook: known.map_or("", |(hook, _)| hook),
         };
         let require = |holds: bool, fault| holds.then_some(()).ok_or_else(|| refuse(fault));
         require(bytes.len() < MAX_FRAME_BYTES, Fault::TooLarge)?;

@@ -35,8 +35,8 @@ impl Inventory {
         Self { servers, complete }
     }
 
-    /// Gives a tool to the server with the longest name that starts its own. A native tool keeps its
-    /// class, or a server named `read` would take `read_file` away from the rules for files.
+    /// Gives a tool that [may be](Tool::may_be_mcp) a server's to the one with the longest name that
+    /// starts its own.
     pub fn classify(&self, tool: &mut Tool) {
         let mut owners: Vec<_> = self
             .servers
@@ -54,10 +54,11 @@ impl Inventory {
             .collect();
         owners.sort_by_key(|owner| owner.server.len());
         if let Some(owner) = owners.pop()
-            && matches!(tool.class, Class::Other | Class::Mcp)
+            && tool.may_be_mcp()
             && owners.last().is_none_or(|next| next.server != owner.server)
         {
-            (tool.class, tool.mcp) = (Class::Mcp, Some(owner));
+            tool.set_class(Class::Mcp);
+            tool.mcp = Some(owner);
         }
     }
 }

@@ -43,6 +43,18 @@ impl<'a> Json<'a> {
         self.parse::<Vec<_>>().unwrap_or_default().into_iter().map(Self)
     }
 
+    /// A list's items, or else the value itself.
+    pub(crate) fn one_or_many(self) -> Vec<Self> {
+        if self.is_none_or(&['[']) { self.items().collect() } else { vec![self] }
+    }
+
+    /// The values at a path of names and dots, through every item of a list on the way.
+    pub(crate) fn descend(self, path: &str) -> Vec<Self> {
+        path.split('.').fold(vec![self], |values, name| {
+            values.into_iter().flat_map(Self::one_or_many).map(|value| value.get(name)).collect()
+        })
+    }
+
     /// Whether it is absent, or begins with one of `openers`.
     pub(crate) fn is_none_or(self, openers: &[char]) -> bool {
         self.0.is_none_or(|value| value.get().starts_with(openers))
@@ -122,6 +134,14 @@ pub(crate) fn is_deeper_than(text: &str, limit: usize) -> bool {
         }
     }
     depth > limit
+}
+
+/// The object `base` with the members of `changes` put over its own, as JavaScript spreads them.
+pub(crate) fn merged(base: &RawValue, changes: &RawValue) -> Member {
+    let changes = repair(changes.get().as_bytes());
+    let mut members: BTreeMap<String, &RawValue> = serde_json::from_str(base.get()).ok()?;
+    members.append(&mut serde_json::from_str(&changes).ok()?);
+    value(members)
 }
 
 /// A member to write, unless it is none.

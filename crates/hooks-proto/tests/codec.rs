@@ -45,7 +45,7 @@ fn a_gate_that_cannot_be_read_can_still_be_answered() {
     ] {
         assert_eq!(
             gate(tool, params).unwrap_err(),
-            Undecodable { fault, seq: Some(9), kind: Kind::ToolPre }
+            Undecodable { fault, seq: Some(9), kind: Kind::ToolPre, hook: "before_tool_call" }
         );
     }
 }

@@ -1,24 +1,35 @@
 // Runs a real host against a scripted model on loopback: `node model.test.js PROGRAM ARGUMENTS...`.
-// The model speaks Anthropic's streaming API, calls the shell twice, and saves what it is told.
+// The model speaks Anthropic's streaming API. It makes the calls in the file `calls`, one a turn, and
+// saves their results in `told` and the tools that it was given in `offered`.
 import { spawn } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 
-const COMMANDS = ["denied", "allowed"].map((name) => `touch ${process.cwd()}/${name}`);
+/** @type {{ name: string, input: Payload }[]} */
+const CALLS = JSON.parse(readFileSync("calls", "utf8"));
+
+/** OpenClaw invents a name for each background process. A call stands for the first with this word. */
+const PROCESS_PLACEHOLDER = "PROCESS_ID";
 
 /** @type {(request: Payload) => Payload[]} */
 function events({ model, tools = [], messages = [] }) {
-  const shell = tools.find((/** @type {Payload} */ tool) => /^(bash|exec)$/i.test(tool.name));
   /** @type {Payload[]} */
   const blocks = messages.flatMap((/** @type {Payload} */ message) => message.content);
   const results = blocks.filter((block) => block.type === "tool_result");
-  if (shell) writeFileSync("told", JSON.stringify(results));
-  const command = shell && COMMANDS[results.length];
-  const [content_block, delta] = command
+  const told = JSON.stringify(results.map((result) => JSON.stringify(result.content)));
+  // Hosts also ask for titles and summaries, without tools.
+  const isAgent = tools.length > 0;
+  if (isAgent) {
+    writeFileSync("told", told);
+    writeFileSync("offered", JSON.stringify(tools));
+  }
+  const call = isAgent ? CALLS[results.length] : undefined;
+  const processId = told.match(/session ([\w-]+), pid/)?.[1] ?? "";
+  const [content_block, delta] = call
     ? [
-        { type: "tool_use", id: `toolu_${results.length}`, name: shell.name, input: {} },
-        { type: "input_json_delta", partial_json: JSON.stringify({ command, description: "A step" }) },
+        { type: "tool_use", id: `toolu_${results.length}`, name: call.name, input: {} },
+        { type: "input_json_delta", partial_json: JSON.stringify(call.input).replace(PROCESS_PLACEHOLDER, processId) },
       ]
     : [
         { type: "text", text: "" },
@@ -33,7 +44,7 @@ function events({ model, tools = [], messages = [] }) {
     { type: "content_block_start", index: 0, content_block },
     { type: "content_block_delta", index: 0, delta },
     { type: "content_block_stop", index: 0 },
-    { type: "message_delta", delta: { stop_reason: command ? "tool_use" : "end_turn" }, usage },
+    { type: "message_delta", delta: { stop_reason: call ? "tool_use" : "end_turn" }, usage },
     { type: "message_stop" },
   ];
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use sandwire_hooks_proto::{Kind, Provider};
 use serde_json::json;
 
@@ -108,13 +108,22 @@ fn claude_settings(old: &str, program: &str, policy: &str) -> Result<String, Cau
         .iter()
         .filter(|hook| !matches!(hook.1, Kind::ModelResponse | Kind::FileEdited))
     {
-        // Status 2 blocks. Any other, as from a program that has gone, lets the call through.
+        // A version that ignores `onFailure` blocks on status 2 alone, and not if the program has gone.
         let command = if kind.is_gate() { format!("{run} || exit 2") } else { run.clone() };
         let groups = hooks.array_value_or_create(name).ok_or(Cause::Shape)?;
-        let entry = jsonc_parser::json!({"type": "command", "command": (command.clone()), "timeout": (CLAUDE_SECONDS as usize)});
-        match own_command(&groups) {
-            Some((_, found)) if found == command => {}
-            Some((node, _)) => _ = node.as_object().map(|old| old.replace_with(entry)),
+        let mut entry = vec![
+            ("type".into(), "command".into()),
+            ("command".into(), command.as_str().into()),
+            ("timeout".into(), CLAUDE_SECONDS.into()),
+        ];
+        // Without this, a gate that is late or prints rubbish lets the call through.
+        if kind.is_gate() {
+            entry.push(("onFailure".into(), "block".into()));
+        }
+        let entry = CstInputValue::Object(entry);
+        match own_entry(&groups) {
+            Some(old) if is_current(&old, &command, *kind) => {}
+            Some(old) => _ = old.replace_with(entry),
             None => {
                 _ = groups.append(CstInputValue::Object(vec![(
                     "hooks".into(),
@@ -126,14 +135,22 @@ fn claude_settings(old: &str, program: &str, policy: &str) -> Result<String, Cau
     Ok(root.to_string())
 }
 
-fn own_command(groups: &CstArray) -> Option<(CstNode, String)> {
-    let entries =
+fn own_entry(groups: &CstArray) -> Option<CstObject> {
+    let lists =
         groups.elements().into_iter().filter_map(|group| group.as_object()?.array_value("hooks"));
-    entries.flat_map(|entries| entries.elements()).find_map(|entry| {
-        let command =
-            entry.as_object()?.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
-        command.contains(CLAUDE_ARGUMENTS).then_some((entry, command))
-    })
+    let mut entries = lists.flat_map(|list| list.elements()).filter_map(|entry| entry.as_object());
+    entries.find(|entry| text_of(entry, "command").contains(CLAUDE_ARGUMENTS))
+}
+
+fn is_current(entry: &CstObject, command: &str, kind: Kind) -> bool {
+    text_of(entry, "command") == command
+        && (!kind.is_gate() || text_of(entry, "onFailure") == "block")
+}
+
+/// Empty unless the member is a string.
+fn text_of(entry: &CstObject, name: &str) -> String {
+    let literal = entry.get(name).and_then(|member| member.value()?.as_string_lit());
+    literal.and_then(|literal| literal.decoded_value().ok()).unwrap_or_default()
 }
 
 /// Replaces a file's text atomically, through a link and with its mode. Returns whether it differed.

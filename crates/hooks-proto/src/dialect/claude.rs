@@ -2,8 +2,12 @@ use crate::decision::Powers;
 use crate::json::{Json, Member, object, pick, value};
 use crate::{Body, Decision, Event, Fault, Kind, Session, Subagent, Tool, Verdict};
 
+/// A command in the text of a skill or a slash command, which runs without a tool call.
+pub(crate) const SKILL_SHELL: &str = "PreSkillShellCommand";
+
 pub(super) const HOOKS: &[(&str, Kind)] = &[
     ("PreToolUse", Kind::ToolPre),
+    (SKILL_SHELL, Kind::ToolPre),
     ("PostToolUse", Kind::ToolPost),
     ("PostToolUseFailure", Kind::ToolError),
     ("UserPromptSubmit", Kind::Prompt),
@@ -90,7 +94,20 @@ pub(crate) fn powers(kind: Kind) -> Option<Powers> {
     })
 }
 
-pub(crate) fn reply(decision: Decision, kind: Kind) -> Member {
+/// A skill's command either runs as it is written or does not run.
+pub(crate) fn fitted_to_skill(decision: Decision) -> Decision {
+    let fitted = match decision.verdict {
+        Some(Verdict::Ask | Verdict::Deny) => Decision::deny(decision.reason),
+        _ if decision.input.is_some() => {
+            Decision::deny("a handler rewrote this command, and a skill's cannot be rewritten")
+        }
+        _ => Decision::default(),
+    };
+    Decision { system_message: decision.system_message, stop: decision.stop, ..fitted }
+}
+
+pub(crate) fn reply(decision: Decision, event: &Event) -> Member {
+    let kind = event.kind;
     let is_permission = matches!(kind, Kind::ToolPre | Kind::Permission);
     let (permission, block) =
         if is_permission { (decision.verdict, None) } else { (None, decision.verdict) };
@@ -112,9 +129,9 @@ pub(crate) fn reply(decision: Decision, kind: Kind) -> Member {
         ("additionalContext", decision.context.and_then(value)),
         ("updatedToolOutput", decision.output),
     ];
-    let hook = HOOKS
-        .iter()
-        .find(|hook| hook.1 == kind)
+    let named = HOOKS.iter().find(|hook| hook.0 == event.hook);
+    let hook = named
+        .or_else(|| HOOKS.iter().find(|hook| hook.1 == kind))
         .filter(|_| specific.iter().any(|member| member.1.is_some()));
     let [a, b, c, d, e, f] = specific;
     object([

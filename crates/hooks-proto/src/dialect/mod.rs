@@ -15,8 +15,4 @@ impl Provider {
             Self::Claude => claude::HOOKS,
         }
     }
-
-    pub(crate) fn kind_of(self, hook: &str) -> Kind {
-        self.hooks().iter().find(|(name, _)| *name == hook).map_or(Kind::Other, |(_, kind)| *kind)
-    }
 }

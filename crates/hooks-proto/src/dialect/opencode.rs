@@ -35,6 +35,11 @@ pub(crate) fn read(mut event: Box<Event>, input: Json, output: Json) -> Result<B
         .members(["id", "parentID"]);
     event.session.id = session.or(message.get("sessionID")).or(own_id).text();
     event.session.cwd = directory.or(worktree).text();
+    // Outside a repository the host calls the whole file system its worktree.
+    event.project = match worktree.text() {
+        root if root.is_empty() || root == "/" => directory.text(),
+        root => root,
+    };
     if parent.or(own_parent).parse::<String>().is_some() {
         event.subagent = Some(Subagent { id: event.session.id.clone(), ..Subagent::default() });
     }
@@ -79,7 +84,11 @@ pub(crate) fn read(mut event: Box<Event>, input: Json, output: Json) -> Result<B
         Kind::Notification => event.message = input.get("message").text(),
         _ if event.hook == "initialize" => {
             let inventory = input.get("mcp").parse().map(|servers| Inventory::new(servers, true));
-            return Ok(Body::Initialize { directory: event.session.cwd, inventory });
+            return Ok(Body::Initialize {
+                directory: event.session.cwd,
+                project: event.project,
+                inventory,
+            });
         }
         _ if event.hook == "message.part.updated" => read_failure(&mut event, part),
         _ => {}

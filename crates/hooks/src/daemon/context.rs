@@ -12,11 +12,15 @@ const MAX_TEXT_BYTES: usize = 4096;
 pub(super) struct Context {
     hasher: RandomState,
     directory: String,
+    /// OpenCode's project, or the workspace of OpenClaw's Gateway.
+    project: String,
     inventory: Option<Inventory>,
     /// By session: the hash of the inventory that was last announced.
     announced: LruCache<u64, u64>,
     /// By session: its directory and model.
     places: LruCache<u64, [String; 2]>,
+    /// By running program: what has been typed into it since the last Enter.
+    unfinished: LruCache<u64, String>,
     /// By call.
     stopped: LruCache<u64, (Verdict, String)>,
 }
@@ -26,18 +30,27 @@ impl Default for Context {
         Self {
             hasher: RandomState::new(),
             directory: String::new(),
+            project: String::new(),
             inventory: None,
             announced: LruCache::new(REMEMBERED),
             places: LruCache::new(REMEMBERED),
+            unfinished: LruCache::new(REMEMBERED),
             stopped: LruCache::new(REMEMBERED),
         }
     }
 }
 
 impl Context {
-    pub(super) fn initialize(&mut self, directory: String, inventory: Option<Inventory>) {
+    pub(super) fn initialize(
+        &mut self,
+        directory: String,
+        project: String,
+        inventory: Option<Inventory>,
+    ) {
         if !directory.is_empty() || inventory.is_some() {
-            (self.directory, self.inventory) = (directory, inventory);
+            self.directory = directory;
+            self.project = project;
+            self.inventory = inventory;
         }
     }
 
@@ -55,6 +68,31 @@ impl Context {
         {
             self.stop(&tool.id, verdict, &decision.reason);
         }
+        if event.kind == Kind::ToolPre && decision.verdict != Some(Verdict::Deny) {
+            match &decision.input {
+                Some(input) => self.remember_typing(&event.rewritten(input)),
+                None => self.remember_typing(event),
+            }
+        }
+    }
+
+    fn remember_typing(&mut self, event: &Event) {
+        if let Some(tool) = &event.tool
+            && let Some(program) = tool.types_into()
+        {
+            self.unfinished.insert(self.hasher.hash_one(program), cut(&tool.unfinished_line()));
+        }
+    }
+
+    /// A command may be typed in pieces, a call each.
+    fn recall_typing(&mut self, event: &mut Event) {
+        if event.kind == Kind::ToolPre
+            && let Some(tool) = &mut event.tool
+            && let Some(program) = tool.types_into()
+            && let Some(line) = self.unfinished.get(&self.hasher.hash_one(program))
+        {
+            tool.typed_before.clone_from(line);
+        }
     }
 
     fn stop(&mut self, call: &str, verdict: Verdict, reason: &str) {
@@ -67,6 +105,8 @@ impl Context {
             Provider::OpenCode => return self.place_in_project(event),
             Provider::OpenClaw => {
                 self.backfill(event);
+                self.place_in_workspace(event);
+                self.recall_typing(event);
                 self.flip(event);
             }
             Provider::Claude => {}
@@ -78,8 +118,10 @@ impl Context {
         if event.session.cwd.is_empty() {
             event.session.cwd.clone_from(&self.directory);
         }
-        let unknown =
-            event.tool.as_mut().filter(|tool| matches!(tool.class, Class::Other | Class::Mcp));
+        if !self.project.is_empty() {
+            event.project.clone_from(&self.project);
+        }
+        let unknown = event.tool.as_mut().filter(|tool| tool.may_be_mcp());
         if unknown.is_none() && event.kind != Kind::SessionStart {
             return None;
         }
@@ -116,6 +158,22 @@ impl Context {
         }
         if event.kind != Kind::SessionEnd {
             self.places.insert(key, known);
+        }
+    }
+
+    /// OpenClaw's tool hooks name no directory. The best guess is the session's, if a conversation
+    /// hook has told it, then the agent's, then the Gateway's. No call changes it for the next.
+    fn place_in_workspace(&mut self, event: &mut Event) {
+        if event.hook == "gateway_start" {
+            self.project = cut(&event.session.cwd);
+        }
+        if !event.session.cwd.is_empty() {
+            event.project.clone_from(&event.session.cwd);
+        } else if event.project.is_empty() {
+            event.project.clone_from(&self.project);
+        }
+        if event.tool.is_some() {
+            event.session.cwd.clone_from(&event.project);
         }
     }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use sandwire_hooks_proto::{Body, Decision, Event, Fault, Kind, Provider};
+use sandwire_hooks_proto::{Body, Decision, Event, Kind, Provider, Undecodable};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{Failure, Handler};
@@ -44,18 +44,20 @@ impl<H: Handler> Daemon<H> {
         Self { patience: patience.or(self.patience), ..self }
     }
 
-    /// The reply to one frame, which is how Claude Code calls.
+    /// The reply to one frame, which is how Claude Code calls. That host names its project in the
+    /// variable `CLAUDE_PROJECT_DIR`.
     pub async fn answer(&self, frame: &[u8]) -> Vec<u8> {
         let (deadline, mut reply) = (Instant::now() + self.allowance(self.patience), Vec::new());
         match self.provider.decode(frame).map(|frame| (frame.seq, frame.body)) {
-            Ok((seq, Body::Event(event))) => {
+            Ok((seq, Body::Event(mut event))) => {
+                if self.provider == Provider::Claude {
+                    event.project = claude_project().unwrap_or_else(|| event.session.cwd.clone());
+                }
                 let event = Arc::from(event);
                 self.decide(&event, deadline).await.write(seq, &event, &mut reply);
             }
             Ok((seq, _)) => self.acknowledge(seq, &mut reply),
-            Err(refused) => {
-                self.refuse(refused.seq.unwrap_or(0), refused.kind, refused.fault, &mut reply)
-            }
+            Err(refused) => self.refuse(refused.seq.unwrap_or(0), refused, &mut reply),
         }
         reply
     }
@@ -92,12 +94,17 @@ impl<H: Handler> Daemon<H> {
         }
     }
 
-    fn refuse(&self, seq: i64, kind: Kind, fault: Fault, reply: &mut Vec<u8>) {
-        let event = Event::new(self.provider, kind);
-        self.conclude(&event, Err(Failure::Undecodable(fault))).write(seq, &event, reply);
+    fn refuse(&self, seq: i64, refused: Undecodable, reply: &mut Vec<u8>) {
+        let mut event = Event::new(self.provider, refused.kind);
+        event.hook = refused.hook.to_owned();
+        self.conclude(&event, Err(Failure::Undecodable(refused.fault))).write(seq, &event, reply);
     }
 
     fn acknowledge(&self, seq: i64, reply: &mut Vec<u8>) {
         Decision::default().write(seq, &Event::new(self.provider, Kind::Other), reply);
     }
+}
+
+fn claude_project() -> Option<String> {
+    std::env::var("CLAUDE_PROJECT_DIR").ok().filter(|root| !root.is_empty())
 }

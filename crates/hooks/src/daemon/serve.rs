@@ -116,14 +116,14 @@ impl<H: Handler> Lanes<'_, H> {
             Err(_) if line.trim_ascii().is_empty() => return,
             Err(refused) => {
                 return match refused.seq {
-                    Some(seq) => daemon.refuse(seq, refused.kind, refused.fault, &mut self.replies),
+                    Some(seq) => daemon.refuse(seq, refused, &mut self.replies),
                     None => tracing::warn!("ignored a line: {refused}"),
                 };
             }
         };
         match frame.body {
-            Body::Initialize { directory, inventory } => {
-                self.context.initialize(directory, inventory)
+            Body::Initialize { directory, project, inventory } => {
+                self.context.initialize(directory, project, inventory)
             }
             Body::GateTimeout { call, reason } => self.context.timed_out(&call, &reason),
             Body::Event(mut event) => {
