@@ -13,22 +13,41 @@ const OBSERVED = [
   "llm_input",
 ];
 
+/**
+ * Where an agent works, which the host tells no tool hook.
+ * @param {Payload} api
+ * @param {string | undefined} agent
+ * @returns {{ agentWorkspaceDir?: string, cwd?: string }}
+ */
+function directories(api, agent) {
+  const workspaceOf = api.runtime?.agent?.resolveAgentWorkspaceDir;
+  const config = api.runtime?.config?.current?.() ?? api.config;
+  if (!agent || !workspaceOf || !config) return {};
+  const cwd = config.agents?.entries?.[agent]?.cwd ?? config.agents?.defaults?.cwd;
+  return {
+    agentWorkspaceDir: workspaceOf(config, agent),
+    // The host expands `~` and relative paths in both settings alike, but offers only this function.
+    cwd: cwd && workspaceOf({ agents: { entries: { [agent]: { workspace: cwd } } } }, agent),
+  };
+}
+
 export default {
   id: "sandwire",
   name: "sandwire",
   description: "Gates tool calls and prompts by a sandwire policy",
 
-  /** @param {{ on(hook: string, handler: (event: Payload, ctx: Payload) => unknown): void }} api */
+  /** @param {Payload & { on(hook: string, handler: (event: Payload, ctx: Payload) => unknown): void }} api */
   register(api) {
     const daemon = new Daemon(COMMAND);
     /** Each turn's last output. @type {Map<string, Payload>} */
     const outputs = new Map();
 
     /** @type {(hook: string, event: Payload, ctx?: Payload) => Promise<{ output?: unknown, error?: string }>} */
-    const ask = (hook, event, ctx) => {
+    const ask = async (hook, event, ctx) => {
       // The whole conversation would come with every turn.
       const { messages: _messages, historyMessages: _history, ...rest } = event ?? {};
-      return daemon.ask({ hook, event: rest, ctx, timeoutMs: PATIENCE_MS }, PATIENCE_MS);
+      const located = { ...ctx, ...directories(api, ctx?.agentId) };
+      return daemon.ask({ hook, event: rest, ctx: located, timeoutMs: PATIENCE_MS }, PATIENCE_MS);
     };
     /** @type {(hook: string, event: Payload, ctx?: Payload) => void} */
     const tell = (hook, event, ctx) => void ask(hook, event, ctx).catch(() => {});
