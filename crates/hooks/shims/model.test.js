@@ -1,6 +1,6 @@
 // Runs a real host against a scripted model on loopback: `node model.test.js PROGRAM ARGUMENTS...`.
 // The model speaks Anthropic's streaming API. It makes the calls in the file `calls`, one a turn, and
-// saves their results in `told` and the tools that it was given in `offered`.
+// saves their results in `told` and the names of its tools in `offered`.
 import { spawn } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -22,7 +22,7 @@ function events({ model, tools = [], messages = [] }) {
   const isAgent = tools.length > 0;
   if (isAgent) {
     writeFileSync("told", told);
-    writeFileSync("offered", JSON.stringify(tools));
+    writeFileSync("offered", JSON.stringify(tools.map((/** @type {Payload} */ tool) => tool.name)));
   }
   const call = isAgent ? CALLS[results.length] : undefined;
   const processId = told.match(/session ([\w-]+), pid/)?.[1] ?? "";
@@ -59,7 +59,7 @@ createServer(async (request, response) => {
   );
 }).listen(8099, "127.0.0.1", () => {
   const [program, ...args] = process.argv.slice(2);
-  spawn(program, args, { stdio: ["ignore", "inherit", "inherit"], timeout: 150_000 }).on("exit", (code) =>
+  spawn(program, args, { stdio: ["ignore", "inherit", "inherit"], timeout: 300_000 }).on("exit", (code) =>
     process.exit(code ?? 1),
   );
 });

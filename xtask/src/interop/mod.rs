@@ -24,8 +24,10 @@ pub(crate) enum Peer {
     Container,
     /// vim and top, through attach
     Editors,
-    /// OpenCode, OpenClaw and Claude Code, with a scripted model; large, so not in CI
+    /// OpenCode, OpenClaw and Claude Code, with a scripted model; slow, so not in CI
     Hosts,
+    /// The tools of those hosts, each of which we must have classified
+    HostTools,
     /// Servers in a pid namespace, as in a container
     Namespace,
     /// The hook shims, under Node
@@ -40,7 +42,8 @@ pub(crate) enum Peer {
     Winx,
 }
 
-const IN_CI: &[Peer] = &[Peer::Container, Peer::Editors, Peer::Namespace, Peer::Node, Peer::Ssh];
+const IN_CI: &[Peer] =
+    &[Peer::Container, Peer::Editors, Peer::HostTools, Peer::Namespace, Peer::Node, Peer::Ssh];
 
 pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
     crate::tools::debian_packages(sh, &["iproute2"])?;
@@ -50,7 +53,8 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
         match peer {
             Peer::Container => container::run(sh, &home)?,
             Peer::Editors => editors::run(sh, &home)?,
-            Peer::Hosts => hosts::run(sh, home)?,
+            Peer::Hosts => hosts::run(sh, &home)?,
+            Peer::HostTools => hosts::check_tools(sh, &home)?,
             Peer::Namespace => namespace::run(&home)?,
             Peer::Node => node::run(&home)?,
             Peer::Ssh => ssh::run(sh, &home)?,

@@ -55,17 +55,26 @@ const CLAUDE: Table = &[
         "askuserquestion", "claudedesign", "croncreate", "crondelete", "cronlist",
         "deferredtoolplaceholder", "endconversation", "enterplanmode", "enterworktree",
         "exitplanmode", "exitworktree", "listagents", "listmcpresourcestool", "offerchromesetup",
-        "propose_skills", "pushnotification", "readmcpresourcedirtool", "readmcpresourcetool",
-        "readnotifications", "remotetrigger", "reportfindings", "schedulewakeup", "sendfeedback",
-        "sendmessage", "setgoal", "shareonboardingguide", "showonboardingrolepicker",
+        "propose_skills", "proposegoal", "pushnotification", "readmcpresourcedirtool",
+        "readmcpresourcetool", "readnotifications", "refreshmcptools", "remotetrigger",
+        "reportfindings", "schedulewakeup", "sendfeedback", "sendmessage", "setgoal",
+        "shareonboardingguide", "showonboardingrolepicker",
         "subagenthandback", "taskcreate", "taskget", "tasklist", "taskstop", "taskupdate",
         "toolsearch", "waitformcpservers",
     ]),
 ];
 
 /// `execute` holds JavaScript, whose tool calls fire hooks of their own.
-const OPENCODE: Table =
-    &[(Plain(Other), &["execute", "invalid", "plan_enter", "plan_exit", "question"])];
+#[rustfmt::skip]
+const OPENCODE: Table = &[
+    (Plain(Other), &["execute", "invalid", "plan_enter", "plan_exit", "question"]),
+    (Plain(Other), &[
+        "opencode_list_mcp_resources", "opencode_models", "opencode_read_mcp_resource",
+        "opencode_session_move", "opencode_session_rename", "opencode_worktree_create",
+        "opencode_worktree_list",
+    ]),
+    (ByMember(&[(FileWrite, &["directory"])]), &["opencode_worktree_remove"]),
+];
 
 #[rustfmt::skip]
 const OPENCLAW: Table = &[
