@@ -175,3 +175,54 @@ fn the_audit_log_is_private_and_has_one_line_an_event() {
     assert_eq!(home.path("audit").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     insta::assert_snapshot!(errors(&serve(&project("audit = '/dev/full'"), "opencode", &[bash(1, "ls")])), @"1 sandwire could not check this: cannot write the audit log: No space left on device (os error 28)");
 }
+
+#[test]
+fn a_line_that_is_typed_in_pieces_is_judged_whole() {
+    let typed = [("a", "rm "), ("b", "-rf x\n"), ("a", "-rf x\n"), ("a", "x\n"), ("a", "-rf x\n")];
+    let mut frames = Vec::new();
+    for (seq, (program, data)) in typed.into_iter().enumerate() {
+        let params = json!({"action": "write", "sessionId": program, "data": data});
+        frames.push(claw(
+            seq,
+            "before_tool_call",
+            json!({"toolName": "process", "params": params}),
+        ));
+    }
+    let replies = serve(&project(NO_DELETE), "openclaw", &frames);
+    let blocked: Vec<_> = replies.iter().map(|reply| reply["output"]["block"] == true).collect();
+    assert_eq!(blocked, [false, false, true, false, false]);
+}
+
+/// The project of the only tool call among `frames`.
+fn project_of(provider: &str, frames: &[String]) -> Value {
+    let home = project(&handler(&["tool.pre"], "cat >seen"));
+    serve(&home, provider, frames);
+    json_lines(&home.read("seen"))[0]["project"].clone()
+}
+
+#[test]
+fn openclaws_project_is_the_best_that_is_known() {
+    let frame = |hook, ctx: Value| {
+        json!({"seq": 1, "hook": hook, "event": {"toolName": "read"}, "ctx": ctx}).to_string()
+    };
+    let gateway = frame("gateway_start", json!({"workspaceDir": "/gateway"}));
+    let turn = frame("llm_input", json!({"sessionId": "s", "workspaceDir": "/session"}));
+    for (ctx, expected) in [
+        (json!({"sessionId": "t"}), "/gateway"),
+        (json!({"sessionId": "t", "agentWorkspaceDir": "/agent"}), "/agent"),
+        (json!({"sessionId": "s", "agentWorkspaceDir": "/agent"}), "/session"),
+        (json!({"sessionId": "s", "cwd": "/configured"}), "/configured"),
+    ] {
+        let frames = [gateway.clone(), turn.clone(), frame("before_tool_call", ctx)];
+        assert_eq!(project_of("openclaw", &frames), expected);
+    }
+}
+
+#[test]
+fn opencodes_project_is_its_worktree_if_it_has_one() {
+    for (worktree, expected) in [("/repo", "/repo"), ("/", "/repo/sub")] {
+        let input = json!({"directory": "/repo/sub", "worktree": worktree});
+        let initialize = json!({"seq": 1, "hook": "initialize", "input": input}).to_string();
+        assert_eq!(project_of("opencode", &[initialize, bash(2, "ls")]), expected);
+    }
+}

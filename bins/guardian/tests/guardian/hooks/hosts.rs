@@ -57,3 +57,38 @@ fn run_takes_its_input_for_claude_code_s() {
         home.cli(&["hooks", "run", "--policy", "policy.toml"]).feed(event).ok().contains("block")
     );
 }
+
+#[test]
+fn installing_again_makes_claude_code_s_gates_block_on_failure() {
+    let home = project(NO_DELETE);
+    let read = || serde_json::from_str::<Value>(&home.read(".claude/settings.json")).unwrap();
+    hooks(&home, "install", "claude").run().ok();
+    let current = read();
+    let entries = current["hooks"].as_object().unwrap().iter();
+    let mut blocking: Vec<_> = entries
+        .filter(|(_, groups)| groups[0]["hooks"][0]["onFailure"] == "block")
+        .map(|(name, _)| name.as_str())
+        .collect();
+    blocking.sort_unstable();
+    assert_eq!(
+        blocking,
+        ["PermissionRequest", "PreSkillShellCommand", "PreToolUse", "UserPromptSubmit"]
+    );
+
+    let mut old = current.clone();
+    old["hooks"].as_object_mut().unwrap().remove("PreSkillShellCommand");
+    old["hooks"]["PreToolUse"][0]["hooks"][0].as_object_mut().unwrap().remove("onFailure");
+    std::fs::write(home.path(".claude/settings.json"), old.to_string()).unwrap();
+    hooks(&home, "install", "claude").run().ok();
+    assert_eq!(read(), current);
+}
+
+#[test]
+fn claude_code_s_project_stays_when_the_agent_moves() {
+    let home = project(&handler(&["tool.pre"], "cat >>seen"));
+    let event = br#"{"hook_event_name":"PreToolUse","tool_name":"Read","cwd":"/p/sub"}"#;
+    hooks(&home, "run", "claude").env("CLAUDE_PROJECT_DIR", "/p").feed(event).ok();
+    hooks(&home, "run", "claude").env_remove("CLAUDE_PROJECT_DIR").feed(event).ok();
+    let seen = json_lines(&home.read("seen"));
+    assert_eq!([&seen[0]["project"], &seen[1]["project"]], ["/p", "/p/sub"]);
+}
