@@ -36,7 +36,8 @@ const client = new GatewayClient({
 try {
   client.start();
   await Promise.race([connected.promise, ended.then(() => Promise.reject(new Error("the Gateway ended")))]);
-  const turn = { message: "go", agentId: "main", idempotencyKey: "turn" };
+  // The host asks no question in a turn that came from no chat.
+  const turn = { message: "go", agentId: "main", channel: "webchat", idempotencyKey: "turn" };
   await client.request("agent", turn, { expectFinal: true, timeoutMs: null });
 } finally {
   client.stop();

@@ -14,10 +14,11 @@ const PROCESS_PLACEHOLDER = "PROCESS_ID";
 
 /** @type {(request: Payload) => Payload[]} */
 function events({ model, tools = [], messages = [] }) {
-  /** @type {Payload[]} */
-  const blocks = messages.flatMap((/** @type {Payload} */ message) => message.content);
-  const results = blocks.filter((block) => block.type === "tool_result");
-  const told = JSON.stringify(results.map((result) => JSON.stringify(result.content)));
+  /** @type {Payload[][]} */
+  const turns = messages.map((/** @type {Payload} */ message) => [message.content].flat());
+  const results = turns.filter((blocks) => blocks.some((block) => block.type === "tool_result"));
+  // A skill's text comes in a block beside its result.
+  const told = JSON.stringify(results.map((blocks) => JSON.stringify(blocks.map((it) => it.content ?? it.text))));
   // Hosts also ask for titles and summaries, without tools.
   const isAgent = tools.length > 0;
   if (isAgent) {

@@ -1,11 +1,11 @@
-//! Claude Code, with nobody at the terminal.
+//! Claude Code.
 
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::Hosts;
-use super::project::{DENIAL, MODEL_URL, Project, QUESTION, call, touch};
+use super::project::{DENIAL, MODEL_URL, Project, QUESTION, call, script, touch};
 
 const SETTINGS: &str = ".claude/settings.json";
 
@@ -14,14 +14,18 @@ const SHELLS_ALLOWED: [&str; 2] = ["--allowedTools", "Bash,Monitor,PowerShell,Sk
 
 /// The host asks before any command, and takes silence for a no.
 pub(super) fn host(hosts: &Hosts, project: &Project, flags: &[&str]) -> Command {
-    let mut host = project.model();
-    host.env("ANTHROPIC_BASE_URL", MODEL_URL)
-        .env("ENABLE_TOOL_SEARCH", "false")
-        .env("CLAUDE_CODE_USE_POWERSHELL_TOOL", "1")
-        .arg(&hosts.claude)
-        .args(["--print", "go", "--permission-mode", "default"])
-        .args(flags);
+    let mut host = model(project);
+    host.arg(&hosts.claude).args(["--print", "go", "--permission-mode", "default"]).args(flags);
     host
+}
+
+fn model(project: &Project) -> Command {
+    let mut model = project.model();
+    model
+        .env("ANTHROPIC_BASE_URL", MODEL_URL)
+        .env("ENABLE_TOOL_SEARCH", "false")
+        .env("CLAUDE_CODE_USE_POWERSHELL_TOOL", "1");
+    model
 }
 
 pub(super) fn decisions(hosts: &Hosts) {
@@ -41,14 +45,21 @@ pub(super) fn decisions(hosts: &Hosts) {
     assert_eq!(project.made(""), ["allowed"]);
 }
 
-/// Rules for permission requests stand in for the user.
+/// The user is asked, though the host's own settings allow every command.
 pub(super) fn questions(hosts: &Hosts) {
-    let answers = r#"
-        [[rule]]
-        runs = "touch approved"
-        decision = "ask"
-        reason = "is that wise"
+    let rule = "[[rule]]\nruns = 'touch approved'\ndecision = 'ask'\nreason = 'say yes'";
+    let project = Project::new(hosts, "claude", rule);
+    let mut host = model(&project);
+    host.arg(&hosts.node).arg(script("user.test.js")).arg(&hosts.claude).args(SHELLS_ALLOWED);
+    let transcript = project.play(host, &["asked", "approved"].map(|file| touch("Bash", file)));
+    transcript.assert_told("the user said no", &[0]);
+    assert_eq!(project.json_lines("questions")[0]["decision_reason"], QUESTION);
+    assert_eq!(project.made(""), ["approved"]);
+}
 
+/// Rules answer the host's own questions.
+pub(super) fn permission_requests(hosts: &Hosts) {
+    let answers = r#"
         [[rule]]
         on = "permission.request"
         runs = "touch approved"
@@ -56,16 +67,15 @@ pub(super) fn questions(hosts: &Hosts) {
 
         [[rule]]
         on = "permission.request"
-        runs = "touch asked"
+        runs = "touch unlisted"
         decision = "deny"
         reason = "the answer is no"
     "#;
     let project = Project::new(hosts, "claude", answers);
-    let calls = ["asked", "approved"].map(|file| touch("Bash", file));
-    let transcript = project.play(host(hosts, &project, &SHELLS_ALLOWED), &calls);
+    let calls = ["unlisted", "approved"].map(|file| touch("Bash", file));
+    let transcript = project.play(host(hosts, &project, &[]), &calls);
     transcript.assert_told("the answer is no", &[0]);
     assert_eq!(project.made(""), ["approved"]);
-    project.assert_audited(&["permission.request"]);
 }
 
 pub(super) fn other_shells(hosts: &Hosts) {
@@ -90,10 +100,7 @@ pub(super) fn project_stays(hosts: &Hosts) {
     project.write("sub/", "");
     let calls = [call("Bash", json!({"command": "cd sub"})), touch("Bash", "unlisted")];
     project.play(host(hosts, &project, &SHELLS_ALLOWED), &calls);
-    let event = &project.json_lines("seen")[1];
-    let path = |text: &Value| std::path::PathBuf::from(text.as_str().unwrap());
-    assert_eq!(path(&event["session"]["cwd"]), project.path("sub"));
-    assert_eq!(path(&event["project"]), project.path(""));
+    assert_eq!(project.last_place(), [project.path(""), project.path("sub")]);
 }
 
 pub(super) fn late_gate(hosts: &Hosts) {

@@ -32,12 +32,14 @@ struct Hosts {
 
 /// Sends each decision through each host.
 pub(super) fn run(sh: &Shell, home: &Home) -> Result<()> {
-    let checks: [Check<Hosts>; 12] = [
+    let checks: [Check<Hosts>; 14] = [
         ("OpenCode 1", |hosts| opencode::decisions(hosts, opencode::Version::One)),
         ("OpenCode 2", |hosts| opencode::decisions(hosts, opencode::Version::Two)),
         ("OpenCode 2's Code Mode", opencode::code_mode),
+        ("OpenCode 2's project", opencode::project_stays),
         ("Claude Code", claude::decisions),
         ("Claude Code's questions", claude::questions),
+        ("Claude Code's permission requests", claude::permission_requests),
         ("Claude Code's other ways to run a command", claude::other_shells),
         ("Claude Code's project", claude::project_stays),
         ("Claude Code with a late gate", claude::late_gate),

@@ -78,17 +78,17 @@ pub(super) fn paths_and_typing(hosts: &Hosts) {
     let type_in =
         |data| call("process", json!({"action": "write", "sessionId": "PROCESS_ID", "data": data}));
     calls.extend([
-        call("exec", json!({"command": "bash --norc", "background": true, "pty": true})),
+        call("exec", json!({"command": "head -n 1 >typed", "background": true, "pty": true})),
         type_in("touch denied\n"),
         type_in("touch "),
         type_in("denied\n"),
-        type_in("unlisted; exit\n"),
+        type_in("unlisted\n"),
         call("process", json!({"action": "poll", "sessionId": "PROCESS_ID", "timeout": 30000})),
     ]);
     let transcript = project.play(host(hosts, &project, &config(&project)), &calls);
     transcript.assert_told(DENIAL, &[0, 1, 2, 7, 9]);
     transcript.assert_told("for all to see", &[3, 4, 5]);
-    assert_eq!(project.made(WORKSPACE), ["unlisted"]);
+    assert_eq!(project.read("work/typed"), "touch unlisted\n");
 }
 
 /// The script passes, and the tools that it calls are judged, where the agent is set to work.

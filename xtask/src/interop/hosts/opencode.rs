@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use sandwire_testkit::Run;
 use serde_json::json;
 
 use super::Hosts;
@@ -56,17 +57,28 @@ pub(super) fn decisions(hosts: &Hosts, version: Version) {
     assert_eq!(project.made(""), ["allowed", "rewritten"]);
     assert_eq!(project.made("sub"), [""; 0]);
     project.assert_audited(&["prompt.submitted", "tool.post"]);
-    let root = project.json_lines("seen")[0]["project"].clone();
-    assert_eq!(project.path(""), std::path::Path::new(root.as_str().unwrap()));
+    assert_eq!(project.last_place(), [project.path(""), project.path("")]);
 }
 
 /// The script passes, and the tool that it calls is judged.
 pub(super) fn code_mode(hosts: &Hosts) {
     let rule = "[[rule]]\ntool = 'opencode_models'\ndecision = 'deny'\nreason = 'no models'";
     let project = Project::new(hosts, "opencode", rule);
-    let calls = ["return 6 * 7", "return await tools.opencode.models({})"]
+    let calls = ["return 'it' + ' ran'", "return await tools.opencode.models({})"]
         .map(|code| call("execute", json!({"code": code})));
     let transcript = project.play(host(hosts, &project, Version::Two, "scripted"), &calls);
-    transcript.assert_told("42", &[0]);
+    transcript.assert_told("it ran", &[0]);
     transcript.assert_told("no models", &[1]);
+}
+
+/// A session that has moved is served by another instance of the shim.
+pub(super) fn project_stays(hosts: &Hosts) {
+    let project = Project::new(hosts, "opencode", "");
+    project.write("sub/", "");
+    Command::new("git").arg("init").arg(project.path("")).run().ok();
+    let code = "await tools.opencode.session_move({ directory: 'sub' })";
+    let calls = [call("execute", json!({"code": code})), touch("shell", "allowed")];
+    project.play(host(hosts, &project, Version::Two, "scripted"), &calls);
+    assert_eq!(project.made("sub"), ["allowed"]);
+    assert_eq!(project.last_place(), [project.path(""), project.path("sub")]);
 }

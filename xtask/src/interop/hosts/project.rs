@@ -98,6 +98,12 @@ impl Project {
         self.read(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// The project and the working directory of the last call that the handler saw.
+    pub(super) fn last_place(&self) -> [PathBuf; 2] {
+        let event = self.json_lines("seen").pop().unwrap();
+        [&event["project"], &event["session"]["cwd"]].map(|path| path.as_str().unwrap().into())
+    }
+
     /// Which of the calls' files are in `folder`.
     pub(super) fn made(&self, folder: &str) -> Vec<&'static str> {
         TARGETS.into_iter().filter(|name| self.path(folder).join(name).exists()).collect()
