@@ -90,19 +90,27 @@ const hosts = {
     const hooks = {};
     /** @type {(name: string, handler: unknown) => unknown} */
     const on = (name, handler) => Object.assign(hooks, { [name]: handler });
-    (await load("sandwire-openclaw/index.js")).default.register({ on });
+    /** @type {(config: Payload, agent: string) => string} */
+    const resolveAgentWorkspaceDir = (config, agent) => config.agents.entries[agent].workspace;
+    const config = {
+      key: "SECRET",
+      agents: { entries: { a: { workspace: "/a" }, b: { workspace: "/b", cwd: "/c" } } },
+    };
+    const runtime = { agent: { resolveAgentWorkspaceDir }, config: { current: () => config } };
+    (await load("sandwire-openclaw/index.js")).default.register({ on, runtime });
     await gates(async (command) => {
       const answer = await hooks.before_tool_call({ toolName: "exec", params: { command } }, {});
       if (answer?.block) throw new Error(answer.blockReason);
       return answer?.params.command ?? command;
     });
     assert.equal((await hooks.before_agent_run({ prompt: "rm -rf" }, {})).outcome, "block");
+    for (const agentId of ["a", "b"]) hooks.after_tool_call({ toolName: "read" }, { agentId });
     hooks.llm_output({ runId: "r", assistantTexts: ["a", "b"] }, {});
     hooks.agent_end({ runId: "r", messages: ["SECRET"] }, {});
     await hooks.gateway_stop({}, { port: 1, config: { key: "SECRET" } });
     assert.deepEqual(
-      seen().map((event) => event.final_message ?? event.hook),
-      ["a\nb", "gateway_stop"],
+      seen().map((event) => event.final_message ?? event.project ?? event.hook),
+      ["/a", "/c", "a\nb", "gateway_stop"],
     );
   },
 };

@@ -1,3 +1,6 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
 import { Daemon, remember, unchecked } from "./daemon.js";
 
 const PATIENCE_MS = 30_000;
@@ -149,10 +152,23 @@ async function server({ client, serverUrl, directory, worktree }) {
   };
 }
 
+/**
+ * Outside a repository, OpenCode 2 takes whatever directory a session has moved to for its project.
+ * The project into which this file was installed stays the same.
+ * @param {Payload | undefined} location
+ * @returns {string | undefined}
+ */
+function projectRoot(location) {
+  const root = location?.project?.directory ?? location?.directory;
+  if (!root || existsSync(join(root, ".git"))) return root;
+  const installed = resolve(import.meta.dirname, "../..");
+  return installed !== homedir() && root.startsWith(`${installed}/`) ? installed : root;
+}
+
 /** OpenCode 2. @param {Payload} ctx */
 async function setup(ctx) {
   const directory = ctx.location?.directory;
-  const { gate, tell, stop } = connect(async () => ({ serverUrl: "", directory, worktree: directory }));
+  const { gate, tell, stop } = connect(async () => ({ serverUrl: "", directory, worktree: projectRoot(ctx.location) }));
   await ctx.tool.hook("execute.before", async (/** @type {Payload} */ call) => {
     const { args } = await gate(
       "tool.execute.before",

@@ -73,12 +73,19 @@ pub(super) fn code_mode(hosts: &Hosts) {
 
 /// A session that has moved is served by another instance of the shim.
 pub(super) fn project_stays(hosts: &Hosts) {
-    let project = Project::new(hosts, "opencode", "");
-    project.write("sub/", "");
-    Command::new("git").arg("init").arg(project.path("")).run().ok();
-    let code = "await tools.opencode.session_move({ directory: 'sub' })";
-    let calls = [call("execute", json!({"code": code})), touch("shell", "allowed")];
-    project.play(host(hosts, &project, Version::Two, "scripted"), &calls);
-    assert_eq!(project.made("sub"), ["allowed"]);
-    assert_eq!(project.last_place(), [project.path(""), project.path("sub")]);
+    for is_repository in [true, false] {
+        let project = Project::new(hosts, "opencode", "");
+        project.write("sub/", "");
+        if is_repository {
+            Command::new("git").arg("init").arg(project.path("")).run().ok();
+        }
+        let code = "await tools.opencode.session_move({ directory: 'sub' })";
+        let calls = [call("execute", json!({"code": code})), touch("shell", "allowed")];
+        let mut host = host(hosts, &project, Version::Two, "scripted");
+        // A shim in the home directory serves every project, and so marks none.
+        host.env("HOME", project.path("home"));
+        project.play(host, &calls);
+        assert_eq!(project.made("sub"), ["allowed"]);
+        assert_eq!(project.last_place(), [project.path(""), project.path("sub")]);
+    }
 }
