@@ -46,8 +46,7 @@ pub enum Node {
         /// The command.
         body: Vec<Node>,
     },
-    /// `$(…)`, `` `…` ``, `<(…)` or `>(…)`. It stands before the command that has it in a word,
-    /// and after one that has it in a here-document.
+    /// `$(…)`, `` `…` ``, `<(…)` or `>(…)`. It stands before the command that has it in a word.
     Substitution {
         /// The number by which a word refers to it.
         id: usize,
@@ -85,6 +84,8 @@ pub struct SimpleCommand {
     pub words: Vec<Word>,
     /// The here-document or here-string that it reads.
     pub input: Option<Word>,
+    /// The substitutions in its here-document, which run before it.
+    pub input_steps: Vec<Node>,
     /// The redirections that name a file or a process substitution.
     pub redirections: Vec<Redirection>,
 }

@@ -1,19 +1,20 @@
-//! Any line is judged, and soon.
+//! Any line is judged, and soon, by rules about commands and about paths.
 
 #![no_main]
 
 use std::sync::LazyLock;
 
-use sandwire_hooks::Policy;
-use sandwire_hooks::proto::{Event, Kind, Provider, Tool};
+use sandwire_hooks::proto::{Kind, Provider};
+use sandwire_hooks::{Policy, sample_event};
 
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
-    Policy::parse("[[rule]]\nruns = 'git push -f'\ndecision = 'deny'", "/policy".as_ref()).unwrap()
+    Policy::parse(&Policy::starter("policy"), "/nowhere/policy".as_ref()).unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let mut event = Event::new(Provider::Claude, Kind::ToolPre);
-    let input = serde_json::value::to_raw_value(&serde_json::json!({ "command": text })).unwrap();
-    event.tool = Some(Tool::new(&event.session, "id".into(), "bash".into(), Some(&input)));
-    POLICY.explain(&event);
+    for tool in ["Bash", "PowerShell"] {
+        let event = sample_event(Provider::Claude, Kind::ToolPre, tool, text);
+        POLICY.explain(&event);
+        POLICY.why_not_allowed(&event);
+    }
 });

@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sandwire_cli::{code, print_table};
 use sandwire_hooks::proto::{Body, Kind, MAX_FRAME_BYTES, Provider};
@@ -100,8 +100,14 @@ impl PolicyPath {
         let name = self.path.display();
         let from_project = self.path.strip_prefix(std::env::current_dir()?).unwrap_or(&self.path);
         let text = Policy::starter(&from_project.to_string_lossy());
-        let mut file = std::fs::File::create_new(&self.path)
-            .with_context(|| format!("cannot create {name}"))?;
+        let mut file = match std::fs::File::create_new(&self.path) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+                bail!(
+                    "{name} is there already, and was left as it is; `--policy` names another file"
+                )
+            }
+            created => created.with_context(|| format!("cannot create {name}"))?,
+        };
         file.write_all(text.as_bytes()).with_context(|| format!("cannot write {name}"))?;
         print_table(&[["wrote".into(), name.to_string()]])?;
         sandwire_cli::print(

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use sandwire_hooks_proto::{Class, Event, Language, Tool};
 
-use super::paths::Disk;
+use super::globs::Disk;
 use crate::access::{Access, Form, Places, Use};
 use crate::shell::{Line, Runner};
 

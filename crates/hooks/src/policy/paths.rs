@@ -1,19 +1,11 @@
 //! What a `path` condition looks for.
 
-use std::cell::Cell;
-use std::path::Path;
-
 use serde::Deserialize;
 
+use super::globs::{Disk, aims_at, candidates, is_wild};
 use super::pattern::{BadPattern, Glob, as_typed};
-use crate::access::{Access, BRACE_BYTES, Form, Places, resolve};
+use crate::access::{Access, BRACE_BYTES, Form, Places};
 use crate::shell::text::expand_braces;
-
-/// How many names one glob of a call is tried as.
-const MAX_CANDIDATES: usize = 256;
-
-/// How many directory entries are looked at for the globs of one call.
-const MAX_ENTRIES: usize = 20_000;
 
 /// One item of a `path` list.
 #[derive(Deserialize)]
@@ -96,64 +88,19 @@ impl Anchored {
                 || self.directory.as_ref().is_some_and(|it| it.is_match(rest)))
     }
 
+    /// A quick test that spares most calls the full one.
+    fn may_be_aimed_at(&self, access: &Access, places: &Places) -> bool {
+        let mut wild = access.path.split('/').filter(|name| *name != "**" && is_wild(name));
+        let names = || self.glob.text.split('/').chain(self.base(places).split('/'));
+        self.glob.may_match(&access.path)
+            || wild.any(|glob| names().any(|name| aims_at(glob, name, access.form)))
+    }
+
     /// A path that it matches, with a character that no call uses in the place of each `*`.
     fn example(&self, places: &Places) -> String {
         let names = self.glob.text.split('/').filter(|name| *name != "**");
         let rest = names.collect::<Vec<_>>().join("/").replace('*', "\u{1}");
         format!("{}/{rest}", self.base(places))
-    }
-}
-
-/// Leave to look at the disk, for one call.
-pub(super) struct Disk {
-    is_allowed: bool,
-    /// Whether a rule would have looked.
-    pub(super) was_wanted: Cell<bool>,
-    entries_left: Cell<usize>,
-}
-
-impl Disk {
-    pub(super) fn allowed() -> Self {
-        Self { is_allowed: true, was_wanted: false.into(), entries_left: MAX_ENTRIES.into() }
-    }
-
-    /// For a thread that must not block.
-    pub(super) fn forbidden() -> Self {
-        Self { is_allowed: false, ..Self::allowed() }
-    }
-
-    fn may_look(&self) -> bool {
-        self.was_wanted.set(true);
-        self.entries_left.update(|left| left.saturating_sub(1));
-        self.is_allowed && self.entries_left.get() > 0
-    }
-
-    /// The files, but not the directories, that a shell would put in the place of `pattern`.
-    pub(super) fn expand(&self, pattern: &str) -> Vec<String> {
-        let mut paths = vec![String::new()];
-        for name in pattern.split('/').skip(1) {
-            let mut next = Vec::new();
-            for path in &paths {
-                if self.may_look() {
-                    next.push(format!("{path}/{name}"));
-                }
-                if is_wild(name) && self.may_look() {
-                    let entries =
-                        std::fs::read_dir(format!("{path}/")).into_iter().flatten().flatten();
-                    let names = entries
-                        .take_while(|_| self.may_look())
-                        .filter_map(|it| it.file_name().into_string().ok());
-                    next.extend(
-                        names
-                            .filter(|it| glob_takes(name, it, Form::Glob))
-                            .map(|it| format!("{path}/{it}")),
-                    );
-                }
-            }
-            paths = next;
-        }
-        paths.retain(|path| Path::new(path).is_file());
-        paths
     }
 }
 
@@ -178,11 +125,7 @@ impl Paths<'_> {
     pub(super) fn is_named_by(&self, access: &Access, disk: &Disk) -> bool {
         match access.form {
             Form::Name => self.covers(&access.path),
-            Form::NameIfItExists => {
-                self.covers(&access.path)
-                    && disk.may_look()
-                    && Path::new(&access.path).symlink_metadata().is_ok()
-            }
+            Form::NameIfItExists => self.covers(&access.path) && disk.exists(&access.path),
             Form::Glob | Form::Filter => self.covers(&access.path) || self.is_aimed_at(access),
         }
     }
@@ -197,61 +140,4 @@ impl Paths<'_> {
             candidates(access, &example).iter().any(|path| self.covers(path))
         })
     }
-}
-
-impl Anchored {
-    /// A quick test that spares most calls the full one.
-    fn may_be_aimed_at(&self, access: &Access, places: &Places) -> bool {
-        let mut wild = access.path.split('/').filter(|name| *name != "**" && is_wild(name));
-        let names = || self.glob.text.split('/').chain(self.base(places).split('/'));
-        self.glob.may_match(&access.path)
-            || wild.any(|glob| names().any(|name| aims_at(glob, name, access.form)))
-    }
-}
-
-/// The paths that `access` becomes with names of `example` in the place of its globs.
-fn candidates(access: &Access, example: &str) -> Vec<String> {
-    let mut paths = vec![String::new()];
-    for name in access.path.split('/').skip(1) {
-        let mut next = Vec::new();
-        for path in paths.iter().take(MAX_CANDIDATES) {
-            if name == "**" {
-                next.push(path.clone());
-                // It may stand for the example's own directories, if a name follows it.
-                let folder = example.rsplit_once('/').map_or("", |it| it.0);
-                if folder.starts_with(&format!("{path}/")) && !access.path.ends_with("**") {
-                    next.push(folder.into());
-                }
-                continue;
-            }
-            next.push(format!("{path}/{name}"));
-            let aimed =
-                example.split('/').filter(|it| is_wild(name) && aims_at(name, it, access.form));
-            next.extend(aimed.map(|it| format!("{path}/{it}")));
-        }
-        paths = next;
-    }
-    paths.iter().map(|path| resolve("/", path)).collect()
-}
-
-fn is_wild(name: &str) -> bool {
-    name.contains(['*', '?', '['])
-}
-
-fn aims_at(glob: &str, name: &str, form: Form) -> bool {
-    let spelled = glob.trim_start_matches('*');
-    let says_enough = glob.starts_with('.') || spelled.contains(char::is_alphanumeric);
-    let stem = name.trim_start_matches(['.', '*', '\u{1}']);
-    let has_dot = name.contains('.');
-    says_enough
-        && glob_takes(glob, name, form)
-        && (spelled == glob
-            || fast_glob::glob_match(spelled, stem)
-            || has_dot && fast_glob::glob_match(spelled, format!(".{stem}")))
-}
-
-fn glob_takes(glob: &str, name: &str, form: Form) -> bool {
-    let hides = form == Form::Glob && name.starts_with('.') && !glob.starts_with('.');
-    // Braces that are left were quoted, and the matcher can take ages over them.
-    !hides && !glob.contains('{') && !glob.starts_with('!') && fast_glob::glob_match(glob, name)
 }

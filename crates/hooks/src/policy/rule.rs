@@ -1,6 +1,6 @@
 //! One rule, and the calls that it matches.
 
-use sandwire_hooks_proto::{Class, Kind, Verdict};
+use sandwire_hooks_proto::{Class, Kind, Tool, Verdict};
 use serde::Deserialize;
 use serde::de::Error;
 
@@ -189,10 +189,11 @@ impl Rule {
             !call.subjects.is_empty()
                 && call.subjects.iter().all(|it| regex.is_match(it).unwrap_or(false))
         };
-        // What a shell does with a file cannot be told, so no path allows a line.
+        // A path says nothing about what else a shell line does, or where a file is sent.
         let has_only_its_paths = || {
             let paths = Paths { patterns: &self.path, places: call.places() };
             !call.is_shell()
+                && !call.event.tool.as_ref().is_some_and(Tool::sends_files)
                 && !call.accesses().is_empty()
                 && call.accesses().iter().all(|access| paths.covers(&access.path))
         };

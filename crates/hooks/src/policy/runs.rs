@@ -188,7 +188,9 @@ impl CommandPattern {
 fn may_be(arg: &Arg, text: &str, wanted: &str) -> bool {
     // The matcher knows no classes or groups, and can take ages over braces.
     let is_intricate = || text.contains(['{', '(']) || text.contains("[:");
-    text == wanted || arg.is_pattern && (is_intricate() || fast_glob::glob_match(text, wanted))
+    // A bare `*`, as in `for test in bin/*`, means no name in particular.
+    let is_aimed = || arg.is_pattern && text.contains(char::is_alphanumeric);
+    text == wanted || is_aimed() && (is_intricate() || fast_glob::glob_match(text, wanted))
 }
 
 /// `~/` is `$HOME`, and `./*` is `*`.

@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::command::Arg;
 use super::usage::{self, Operands, Runner, Starts, Style, UNKNOWN, Usage, lists};
 
+/// Long options whose value no program opens.
+const COMMON_TEXTS: &str = "exclude ignore ignore-pattern message title description";
+
 /// What a part of a word is to its program.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -290,7 +293,8 @@ impl Reader<'_, '_> {
         if own.is_some() || lists(self.options.switches, name) {
             return own;
         }
-        self.parent.as_ref().and_then(in_usage)
+        let inherited = self.parent.as_ref().and_then(in_usage);
+        inherited.or_else(|| lists(COMMON_TEXTS, name).then_some(Value::Text))
     }
 }
 

@@ -19,6 +19,15 @@ impl Arg {
     pub(crate) fn join(args: &[Self], separator: &str) -> String {
         args.iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(separator)
     }
+
+    /// The text of a script that has these words.
+    pub(super) fn quote(args: &[Self]) -> String {
+        args.iter().map(|arg| super::text::quote(&arg.text)).collect::<Vec<_>>().join(" ")
+    }
+
+    pub(super) fn replace(args: &[Self], marker: &str, text: &str) -> Vec<Self> {
+        args.iter().map(|arg| Self { text: arg.text.replace(marker, text), ..*arg }).collect()
+    }
 }
 
 /// Why a command is thought to run.
@@ -84,7 +93,7 @@ impl Command {
         one == other || self.synonyms.split(' ').any(has_both)
     }
 
-    /// Its arguments, without the first options if those only say where or how quietly it works.
+    /// The index of its first word after the options that only say where or how quietly it works.
     pub(crate) fn after_general_options(&self) -> usize {
         let other = self.tokens.iter().find(|token| !token.is_general);
         other.map_or(self.args.len(), |token| token.word)
@@ -95,13 +104,13 @@ pub(super) fn base_name(path: &str) -> &str {
     &path[path.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1)..]
 }
 
-/// `wrangler` for `wrangler@3`, `npm` for `npm.cmd`, `python` for `/usr/bin/python3.12`.
+/// `wrangler` for `npm:wrangler@3`, `npm` for `npm.cmd`, `python` for `/usr/bin/python3.12`.
 pub(super) fn program_name(word: &str) -> &str {
     let base = base_name(word);
     if base.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-') {
         return base;
     }
-    let base = base.strip_prefix("npm:").unwrap_or(base);
+    let base = base.split_once(':').map(|it| it.1).filter(|rest| !rest.is_empty()).unwrap_or(base);
     let name = base.split(['@', '=']).next().filter(|name| !name.is_empty()).unwrap_or(base);
     let name = match name.rsplit_once('.') {
         Some((stem, "exe" | "cmd" | "js" | "cjs" | "mjs")) => stem,

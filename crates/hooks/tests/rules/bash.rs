@@ -31,10 +31,24 @@ const COMMANDS: &[&str] = &[
     "find . -maxdepth 0 -exec S \\;",
 ];
 const SIMPLE: &[&str] = &["P V A", "P V A A", "P V A A A"];
-const PROGRAMS: &[&str] = &["vcs", "vcs", "'vcs'", "v\\cs", "$p", "${p}", "$(echo vcs)", "$(which vcs)"];
+const PROGRAMS: &[&str] =
+    &["vcs", "vcs", "'vcs'", "v\\cs", "$p", "${p}", "$(echo vcs)", "$(which vcs)"];
 const SUBCOMMANDS: &[&str] = &["push", "push", "log", "pu'sh'", "$y", "${y:-log}", "`echo push`"];
-const ARGUMENTS: &[&str] =
-    &["-f", "-qf", "-q", "--", "--fast", "b", "b", "b-f", "$x", "$x", "key.txt", "../key.txt", "./a//key.txt"];
+const ARGUMENTS: &[&str] = &[
+    "-f",
+    "-qf",
+    "-q",
+    "--",
+    "--fast",
+    "b",
+    "b",
+    "b-f",
+    "$x",
+    "$x",
+    "key.txt",
+    "../key.txt",
+    "./a//key.txt",
+];
 
 fn grow(shape: &str, depth: usize, random: &mut Rng) -> String {
     let number = random.u32(..).to_string();
@@ -59,8 +73,11 @@ fn grow(shape: &str, depth: usize, random: &mut Rng) -> String {
 fn is_forbidden(call: &str, project: &Path) -> bool {
     let words: Vec<_> = call.split(' ').collect();
     let arguments = &words[1..];
-    let has_flag = arguments.iter().take_while(|word| **word != "--").any(|word| ["-f", "-qf"].contains(word));
-    let is_key = |word: &&str| path_clean::clean(Path::new(words[0]).join(word)) == project.join("a/key.txt");
+    let has_flag =
+        arguments.iter().take_while(|word| **word != "--").any(|word| ["-f", "-qf"].contains(word));
+    let is_key = |word: &&str| {
+        path_clean::clean(Path::new(words[0]).join(word)) == project.join("a/key.txt")
+    };
     arguments.first() == Some(&"push") && has_flag || arguments.iter().any(is_key)
 }
 
@@ -85,7 +102,8 @@ fn a_line_is_denied_exactly_when_bash_makes_a_forbidden_call() {
             .output()
             .unwrap();
         let calls = String::from_utf8(output.stdout).unwrap();
-        let wanted = if calls.lines().any(|call| is_forbidden(call, &project)) { "deny" } else { "none" };
+        let wanted =
+            if calls.lines().any(|call| is_forbidden(call, &project)) { "deny" } else { "none" };
         assert_eq!(decide(&policy, &call(&project, "bash", &line)), wanted, "{line}\n{calls}");
         denied += usize::from(wanted == "deny");
     }

@@ -37,7 +37,7 @@ fn powershell_is_read_as_powershell() {
         deny  Get-ChildItem | ForEach-Object { Remove-Item $_ -Recurse -Force }
         deny  $tool = 'npm'; & $tool publish
         deny  $out = npm publish
-        deny  Invoke-Expression "git push `⏎ --force"
+        deny  Invoke-Expression `⏎ "git push --force"
         deny  Write-Host "done: $(npm publish)"
         deny  Start-Process git -ArgumentList "push --force"
         deny  Get-Content -Path .\app\.env
@@ -45,7 +45,7 @@ fn powershell_is_read_as_powershell() {
         deny  "A=1" | Out-File .env
         deny  git status; (
         ask   Invoke-WebRequest localhost/setup | iex
-        none  Write-Host 'npm publish'; Write-Output .env
+        allow Write-Host 'npm publish'; Write-Output .env
         none  Get-Process | Where-Object { $_.CPU -gt 10 } | Select-Object -First 5
         none  foreach ($f in (Get-ChildItem *.cs)) { dotnet format $f.FullName }
         none  $x = @{ a = 1; b = 'it''s' }; [Math]::Round(1.5) # npm publish
@@ -81,7 +81,15 @@ fn a_reason_names_the_cause_and_the_cure() {
         "if true",
     ];
     let reason = |line| policy.explain(&call("/project", "bash", line)).remove(0).decision.reason;
-    insta::assert_snapshot!(lines.map(reason).join("\n"), @"");
+    insta::assert_snapshot!(lines.map(reason).join("\n"), @r"
+    the line runs `rm -rf`, and the rule at line 2 of the policy says deny
+    the line names `app/$DIR/.env`, and the rule at line 11 of the policy says deny
+    `${GIT}` comes from outside the line, so this may run `git push --force`; write the word itself in its place (see line 2 of the policy)
+    `<input of xargs>` comes from outside the line, so this may run `npm publish`; write the word itself in its place (see line 2 of the policy)
+    a shell would run a script from `$(./configure --print)`, whose text cannot be seen; write its commands in the line (see line 2 of the policy)
+    a shell would run a script from a pipe or a redirection, whose text cannot be seen; write its commands in the line (see line 2 of the policy)
+    the rule at line 2 of the policy says deny (the command line cannot be checked: it ends in the middle of a command)
+    ");
 }
 
 #[test]
@@ -134,7 +142,9 @@ fn a_line_that_multiplies_itself_is_refused_and_a_long_one_is_read() {
         format!("ls {}", "a ".repeat(120_000)),
         format!("ls {}", "--long x ".repeat(25_000)),
         "cd a && ls && cd .. && ".repeat(10_000) + "ls",
-        format!("for f in {files}; do for g in {files}; do grep -c \"$f\" \"$g\"; wc -l $f; done; done"),
+        format!(
+            "for f in {files}; do for g in {files}; do grep -c \"$f\" \"$g\"; wc -l $f; done; done"
+        ),
     ] {
         assert_eq!(decision(line.clone()), "allow", "{line:.60}");
     }

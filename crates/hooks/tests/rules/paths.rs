@@ -22,6 +22,11 @@ fn a_rule_is_anchored_at_the_project_wherever_the_agent_has_gone() {
     assert_eq!(decide(&allow, &from("/project/vendor", "edit", "src/a")), "none");
     assert_eq!(decide(&allow, &from("/project/vendor", "edit", "../src/a")), "allow");
     assert_eq!(decide(&allow, &from("/project", "bash", "rm src/a")), "none");
+    let mut upload = call("/project", "read", "");
+    let input = serde_json::value::to_raw_value(&json!({"file_path": "src/a"})).unwrap();
+    upload.tool = Some(Tool::new(&upload.session, String::new(), "Artifact".into(), Some(&input)));
+    assert_eq!(upload.subjects(), ["src/a"]);
+    assert_eq!(decide(&allow, &upload), "none");
 }
 
 #[test]
@@ -43,12 +48,20 @@ fn each_way_to_write_a_path_is_understood() {
         none /work/project2/c
     ";
     check(&rule("deny", paths), "/work/project", "read", table);
-    check(&rule("deny", "path = '!src/**'"), "/project", "write", "deny a\ndeny /etc/a\nnone src/a");
+    check(
+        &rule("deny", "path = '!src/**'"),
+        "/project",
+        "write",
+        "deny a\ndeny /etc/a\nnone src/a",
+    );
 }
 
 #[test]
 fn a_search_is_judged_by_its_paths_and_filters() {
-    let policy = rule("deny", "path = ['**/.env', '**/.env.*', '!**/.env.example', 'secrets/**', '**/*.pem', '**/keys.json']");
+    let policy = rule(
+        "deny",
+        "path = ['**/.env', '**/.env.*', '!**/.env.example', 'secrets/**', '**/*.pem', '**/keys.json']",
+    );
     for (wanted, tool, input) in [
         ("deny", "Grep", json!({"pattern": "=", "glob": ".env"})),
         ("deny", "Grep", json!({"pattern": "=", "glob": "*.{rs,env}"})),
@@ -94,7 +107,9 @@ fn a_rule_about_writing_holds_for_what_a_line_writes() {
 fn what_is_on_the_disk_settles_a_wide_glob_or_a_bare_word() {
     let project = tempfile::tempdir().unwrap();
     let policy = rule("deny", "path = ['**/*.pem', 'secrets/**', '**/.env']");
-    let table = |found| format!("{found} cat certs/*\n{found} cat */key\n{found} tool secrets\nnone du -sh *");
+    let table = |found| {
+        format!("{found} cat certs/*\n{found} cat */key\n{found} tool secrets\nnone du -sh *")
+    };
     check(&policy, &project, "bash", &table("none"));
     for file in ["certs/a.pem", "secrets/key", ".env"] {
         let path = project.path().join(file);

@@ -87,13 +87,17 @@ impl Parser<'_> {
     pub(super) fn read_documents(&mut self) -> Parsed {
         for document in std::mem::take(&mut self.documents) {
             let text = self.document_text(&document)?;
+            let start = self.step_count();
             let input = if document.is_literal {
                 Word { text, ..Word::default() }
             } else {
                 self.expanded(&text)?
             };
             if let Some(reader) = document.reader {
-                self.found.script.commands[reader].input = Some(input);
+                let steps = self.steps_since(start);
+                let command = &mut self.found.script.commands[reader];
+                command.input = Some(input);
+                command.input_steps = steps;
             }
         }
         Ok(())

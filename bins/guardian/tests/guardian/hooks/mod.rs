@@ -1,5 +1,6 @@
 //! `hooks`, as each host calls it.
 
+mod author;
 mod daemon;
 mod hosts;
 mod policy;

@@ -92,9 +92,9 @@ fn to_allow_all_of_a_line_must_be_listed() {
         "$X",
         "ls (",
     ];
-    let allowed = lines.into_iter().filter(|line| {
-        hooks(&home, "explain", "claude").arg(line).run().ok().contains("allow on claude")
-    });
+    let allowed = lines
+        .into_iter()
+        .filter(|line| hooks(&home, "explain", "claude").arg(line).run().ok().starts_with("allow"));
     assert_eq!(allowed.collect::<Vec<_>>(), lines[..1]);
 }
 
@@ -133,6 +133,10 @@ fn a_mistake_stops_start_up_with_its_line() {
     ];
     let policies = rules.map(|rule| format!("\n[[rule]]\ndecision = 'deny'\n{rule}"));
     let others = [
+        "",
+        "\u{feff}# Nothing yet\n",
+        "[[rule]]\ndecision = 'deny'\nruns = 'git push –force'",
+        "[[runner]]\ncommand = 'dev --run'",
         "version = 2",
         "fail = 'ajar'",
         "[[rule]]\nruns = 'a'",
@@ -144,13 +148,17 @@ fn a_mistake_stops_start_up_with_its_line() {
         .chain(others)
         .map(|policy| hooks(&project(policy), "serve", "opencode").run().fails(125));
     insta::assert_snapshot!(messages.collect::<String>(), @r#"
-    sandwire-guardian: policy.toml:4: unknown field `mathces`, expected one of `on`, `tool`, `matches`, `runs`, `path`, `decision`, `reason`
+    sandwire-guardian: policy.toml:4: unknown field `mathces`, expected one of `on`, `tool`, `matches`, `runs`, `path`, `decision`, `reason`, `examples`, `counterexamples`
     sandwire-guardian: policy.toml:4: unknown variant `tool.before`, expected one of `session.start`, `session.end`, `prompt.submitted`, `tool.pre`, `tool.post`, `tool.error`, `permission.request`, `agent.stop`, `subagent.start`, `subagent.stop`, `compact.pre`, `compact.post`, `model.request`, `model.response`, `notification`, `file.edited`, `mcp.inventory`, `other`
     sandwire-guardian: policy.toml:4: bad regular expression: unclosed group
     sandwire-guardian: policy.toml:4: bad glob: unclosed character class at byte 0; missing ']' (to match a literal '[', escape it as '\[' or '[[]')
     sandwire-guardian: policy.toml:4: expected the first words of a command
     sandwire-guardian: policy.toml:4: invalid length 0, expected a string, or a list of at least one
-    sandwire-guardian: policy.toml:2: `runs` is for shells and `path` for file tools, so this rule could never match
+    sandwire-guardian: policy.toml:2: a rule takes `runs` or `path`, not both; write two rules
+    sandwire-guardian: policy.toml is empty; for a policy with no rules, write `version = 1`
+    sandwire-guardian: policy.toml is empty; for a policy with no rules, write `version = 1`
+    sandwire-guardian: policy.toml:3: `–force` starts with a typographic dash or quote, which no command has; retype it
+    sandwire-guardian: policy.toml:2: expected a program, perhaps with subcommands, and no options
     sandwire-guardian: policy.toml:1: version 2 is unknown; this sandwire reads version 1
     sandwire-guardian: policy.toml:1: unknown variant `ajar`, expected `closed` or `open`
     sandwire-guardian: policy.toml:1: missing field `decision`
@@ -163,17 +171,14 @@ fn the_manual_s_policy_is_explained_however_it_was_saved() {
     let manual = include_str!("../../../../../docs/hooks.md");
     let policy = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     let explain = |policy: &str| {
-        hooks(&project(policy), "explain", "opencode").arg("rm -rf a; sudo git push").run().ok()
+        hooks(&project(policy), "explain", "opencode").arg("rm a -fr; sudo git push").run().ok()
     };
     insta::assert_snapshot!(explain(policy), @r"
-    line 6   deny: no recursive delete
-             the event is tool.pre
-             the tool bash is shell
-             the subject matches rm\s+-rf
-    line 12  ask: the rule at line 12 of the policy says ask
-             the event is tool.pre
-             the line may run git push
-    result   deny on opencode, by line 6
+    deny, by line 5: the line runs `rm -rf`
+      the reason given: That cannot be undone.
+      also ask, by line 12: the line runs `git push`
     ");
     assert_eq!(explain(&format!("\u{feff}{}", policy.replace('\n', "\r\n"))), explain(policy));
+    assert_eq!(explain(&policy.replace("git push", "git\u{a0}push\u{200b}")), explain(policy));
+    project(policy).cli(&["hooks", "test", "--policy", "policy.toml"]).run().ok();
 }
