@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use strum::{Display, EnumString, VariantArray};
 
+use crate::json::{Json, merged};
+use crate::tool::as_object;
 use crate::{Inventory, Tool};
 
 /// A host, and so a dialect.
@@ -74,6 +76,9 @@ pub struct Event {
     pub hook: String,
     /// Where it happened.
     pub session: Session,
+    /// The project's root, which stays the same when the agent changes directory.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub project: String,
     /// The subagent that it concerns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subagent: Option<Subagent>,
@@ -122,6 +127,7 @@ impl Event {
             kind,
             hook: String::new(),
             session: Session::default(),
+            project: String::new(),
             subagent: None,
             tool: None,
             prompt: String::new(),
@@ -134,6 +140,21 @@ impl Event {
             inventory: None,
             raw: String::new(),
         }
+    }
+
+    /// The event as its host would run it, once a handler has given the tool this `input`.
+    #[must_use]
+    pub fn rewritten(&self, input: &RawValue) -> Self {
+        let mut event = self.clone();
+        if let Some(tool) = &mut event.tool {
+            let given = as_object(Json(Some(input)));
+            tool.set_input(match self.provider {
+                // A member that the rewrite leaves out keeps its old value there.
+                Provider::OpenClaw => merged(&tool.input, &given).unwrap_or(given),
+                Provider::OpenCode | Provider::Claude => given,
+            });
+        }
+        event
     }
 
     /// What the event is about: the prompt, or its tool's [subjects](Tool::subjects).

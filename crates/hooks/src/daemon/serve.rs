@@ -84,6 +84,9 @@ impl<H: Handler> Lanes<'_, H> {
                 count = input.read_buf(&mut buffer), if is_open => is_open = count? > 0,
             }
             let arrival = Instant::now();
+            if !buffer.is_empty() {
+                self.daemon.handler.refresh();
+            }
             loop {
                 if is_skipping {
                     let end = memchr::memchr(b'\n', &buffer);
@@ -116,14 +119,14 @@ impl<H: Handler> Lanes<'_, H> {
             Err(_) if line.trim_ascii().is_empty() => return,
             Err(refused) => {
                 return match refused.seq {
-                    Some(seq) => daemon.refuse(seq, refused.kind, refused.fault, &mut self.replies),
+                    Some(seq) => daemon.refuse(seq, refused, &mut self.replies),
                     None => tracing::warn!("ignored a line: {refused}"),
                 };
             }
         };
         match frame.body {
-            Body::Initialize { directory, inventory } => {
-                self.context.initialize(directory, inventory)
+            Body::Initialize { directory, project, inventory } => {
+                self.context.initialize(directory, project, inventory)
             }
             Body::GateTimeout { call, reason } => self.context.timed_out(&call, &reason),
             Body::Event(mut event) => {
