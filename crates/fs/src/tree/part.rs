@@ -22,6 +22,12 @@ const RESUMABLE_BYTES: u64 = 1 << 20;
 #[cfg(target_os = "linux")]
 const WRITE_BACK_BYTES: u64 = 8 << 20;
 
+/// This much of a large file's start and of its end stays in the page cache. The pages between are
+/// given back once they are on disk. Reusing them takes a third of the CPU time of fresh ones in a
+/// virtual machine, and keeps its host from having to back them all.
+#[cfg(target_os = "linux")]
+const CACHED_BYTES: u64 = 32 << 20;
+
 /// After this long, nobody is expected back for a partial file.
 pub(super) const STALE_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -149,10 +155,16 @@ impl Part {
         self.file.write_all_at(data, offset)?;
         #[cfg(target_os = "linux")]
         if (offset + data.len() as u64) / WRITE_BACK_BYTES > offset / WRITE_BACK_BYTES {
-            // It starts the write-back, and evicts only pages that are clean already.
-            let from = offset / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
-            let len = WRITE_BACK_BYTES.try_into().ok();
-            _ = rustix::fs::fadvise(&self.file, from, len, rustix::fs::Advice::DontNeed);
+            // This advice starts the write-back of dirty pages, and evicts clean ones.
+            let advise = |from| {
+                let len = WRITE_BACK_BYTES.try_into().ok();
+                _ = rustix::fs::fadvise(&self.file, from, len, rustix::fs::Advice::DontNeed);
+            };
+            let step = offset / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
+            advise(step);
+            if step >= 2 * CACHED_BYTES {
+                advise(step - CACHED_BYTES);
+            }
         }
         Ok(())
     }
