@@ -15,6 +15,8 @@ pub struct Script {
     pub body: Vec<Node>,
     /// The functions that it defines.
     pub functions: Vec<Function>,
+    /// The here-documents and here-strings of its compound commands.
+    pub inputs: Vec<Word>,
 }
 
 /// A step of a script. Each command stands in exactly one.
@@ -41,8 +43,8 @@ pub enum Node {
     Redirected {
         /// Those that name a file.
         redirections: Vec<Redirection>,
-        /// Whether it has a here-document or a here-string.
-        has_input: bool,
+        /// Its here-document or here-string, as an index into [`Script::inputs`].
+        input: Option<usize>,
         /// The command.
         body: Vec<Node>,
     },

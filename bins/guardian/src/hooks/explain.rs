@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use sandwire_cli::print_table;
-use sandwire_hooks::proto::{Body, Decision, Event, Kind};
+use sandwire_hooks::proto::{Body, Class, Decision, Event, Kind};
 use sandwire_hooks::{Finding, sample_event};
 
 use super::{Gate, read_frame};
@@ -16,7 +16,7 @@ pub(crate) struct Explain {
     #[arg(long, default_value = "tool.pre")]
     on: Kind,
 
-    /// The tool, by its host's name for it
+    /// The tool, by its host's name for it or by its class
     #[arg(long, default_value = "bash")]
     tool: String,
 
@@ -41,6 +41,7 @@ impl Explain {
                 lines.extend(
                     others
                         .iter()
+                        .filter(|it| it.grounds != first.grounds)
                         .map(|it| format!("  also {}, by {}", word(&it.decision), grounds(it))),
                 );
             }
@@ -54,6 +55,12 @@ impl Explain {
                         .map(|why| format!("  it is not allowed, because {why}")),
                 );
             }
+        }
+        if let Some(tool) = event.tool.as_ref().filter(|tool| tool.class == Class::Other) {
+            lines.push(format!(
+                "  the tool {} is not known to run commands or take paths",
+                tool.name
+            ));
         }
         for command in policy.handlers(&event) {
             lines.push(format!(
@@ -74,6 +81,7 @@ impl Explain {
         };
         let mut event = sample_event(self.gate.provider, self.on, &self.tool, subject);
         event.session.cwd = std::env::current_dir()?.to_string_lossy().into();
+        event.project = self.gate.policy.project()?.to_string_lossy().into();
         Ok(event)
     }
 }

@@ -4,7 +4,7 @@ mod explain;
 mod log;
 
 use std::io::{Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -96,6 +96,15 @@ impl PolicyPath {
         Ok(Policy::load(&self.path)?)
     }
 
+    /// The nearest directory, from here upwards, that holds a repository or the policy.
+    fn project(&self) -> Result<PathBuf> {
+        let here = std::env::current_dir()?;
+        let policy = self.path.canonicalize().unwrap_or_default();
+        let is_root =
+            |folder: &&Path| folder.join(".git").exists() || policy.parent() == Some(folder);
+        Ok(here.ancestors().find(is_root).unwrap_or(&here).into())
+    }
+
     fn init(&self) -> Result<u8> {
         let name = self.path.display();
         let from_project = self.path.strip_prefix(std::env::current_dir()?).unwrap_or(&self.path);
@@ -117,7 +126,7 @@ impl PolicyPath {
     }
 
     fn test(&self) -> Result<u8> {
-        let trials = self.load()?.test(&std::env::current_dir()?);
+        let trials = self.load()?.test(&self.project()?);
         let name = self.path.display();
         ensure!(
             !trials.is_empty(),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use sandwire_hooks_proto::{Decision, Event, Verdict};
+use sandwire_hooks_proto::{Decision, Event, Tool, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::Failure;
@@ -37,7 +37,7 @@ pub struct AuditRecord<'a> {
     pub tool: Option<Cow<'a, str>>,
     /// The tool's class.
     pub class: Option<Cow<'a, str>>,
-    /// The command line, paths, URL or prompt.
+    /// The command line, paths and filters, URL or prompt.
     pub subjects: Vec<String>,
     /// What the host was told.
     pub decision: Option<Verdict>,
@@ -120,7 +120,7 @@ impl Audit {
             call: tool.map(|tool| (&tool.id).into()),
             tool: tool.map(|tool| (&tool.name).into()),
             class: tool.map(|tool| <&str>::from(tool.class).into()),
-            subjects: event.subjects(),
+            subjects: [event.subjects(), tool.map(Tool::filters).unwrap_or_default()].concat(),
             decision: decision.verdict,
             reason: (&decision.reason).into(),
             rewritten: decision.input.is_some() || decision.output.is_some(),

@@ -5,7 +5,7 @@ use std::fmt;
 use sandwire_hooks_proto::{Class, Event, Kind, Provider, Tool, Verdict};
 use serde::Deserialize;
 
-use super::rule::Rule;
+use super::rule::{Answer, Rule};
 use super::rules::Rules;
 
 #[derive(Deserialize)]
@@ -25,12 +25,17 @@ pub(super) enum Example {
 }
 
 /// An event as a host might send it. The `subject` is a command line, a path, a URL or a prompt.
+/// The `tool` is a name or a class.
 pub fn sample_event(provider: Provider, kind: Kind, tool: &str, subject: &str) -> Event {
     let mut event = Event::new(provider, kind);
     if kind == Kind::Prompt {
         event.prompt = subject.into();
         return event;
     }
+    let tool = match tool {
+        "search" => "grep",
+        _ => tool.strip_prefix("file.").unwrap_or(tool),
+    };
     let call = |member: &str| {
         let input = serde_json::json!({ member: subject });
         let input = serde_json::value::to_raw_value(&input).expect("it is JSON");
@@ -64,6 +69,8 @@ pub struct Trial {
 pub enum Mismatch {
     /// Its rule does not match it.
     NotMatched,
+    /// Its rule allows by `runs`, and does not cover it for this reason.
+    NotAllowed(String),
     /// It gets another decision than its rule's.
     OtherDecision {
         /// That decision.
@@ -79,6 +86,9 @@ impl fmt::Display for Mismatch {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NotMatched => write!(formatter, "the rule does not match this example"),
+            Self::NotAllowed(why) => {
+                write!(formatter, "this example is not allowed, because {why}")
+            }
             Self::OtherDecision { verdict, line } => {
                 write!(formatter, "this example gets {verdict}, by line {line}")
             }
@@ -91,17 +101,21 @@ impl fmt::Display for Mismatch {
 pub(super) fn try_all(rules: &Rules, project: &str) -> Vec<Trial> {
     let mut trials = Vec::new();
     for rule in &rules.rules {
-        let findings = |example: &Example| {
+        let event = |example: &Example| {
             let mut event = example.event(rule);
             event.project = project.into();
-            rules.findings(&event)
+            event
         };
+        let findings = |example: &Example| rules.findings(&event(example));
         for example in &rule.examples {
             let findings = findings(example);
             let mismatch = match findings.first().map(|first| (first.decision.verdict, first.line))
             {
                 _ if findings.iter().all(|finding| finding.line != rule.line) => {
-                    Some(Mismatch::NotMatched)
+                    let why = rules
+                        .why_not_allowed(&event(example))
+                        .filter(|_| rule.decision == Answer::Allow);
+                    Some(why.map_or(Mismatch::NotMatched, Mismatch::NotAllowed))
                 }
                 Some((Some(verdict), line)) if verdict != rule.decision.into() => {
                     Some(Mismatch::OtherDecision { verdict, line })

@@ -33,6 +33,9 @@ pub(super) struct Rule {
     pub(super) counterexamples: Vec<Example>,
     #[serde(skip)]
     pub(super) line: usize,
+    /// The items of `runs` that start with `!`.
+    #[serde(skip)]
+    exceptions: Vec<CommandPattern>,
     /// The classes that `tool` matches.
     #[serde(skip)]
     classes: Vec<Class>,
@@ -81,6 +84,12 @@ impl Rule {
         }
         if !self.runs.is_empty() && !self.path.is_empty() {
             return Err(Error::custom("a rule takes `runs` or `path`, not both; write two rules"));
+        }
+        self.exceptions = self.runs.extract_if(.., |pattern| pattern.is_exception).collect();
+        if self.runs.is_empty() && !self.exceptions.is_empty() {
+            return Err(Error::custom(
+                "`runs` has only exceptions; add the command that they are exceptions to",
+            ));
         }
         for glob in &mut self.tool {
             *glob = Glob::new(as_typed(&glob.text).trim().to_lowercase());
@@ -144,7 +153,17 @@ impl Rule {
     fn find_command(&self, call: &Call) -> Option<Cause> {
         let line = call.line();
         let mut doubt = None;
+        let mut is_excepted = false;
         for command in &line.commands {
+            // An exception for `uv pip install` is also one for the `pip install` that it may be.
+            is_excepted = is_excepted && command.origin.is_guess()
+                || self
+                    .exceptions
+                    .iter()
+                    .any(|it| it.matches(command, call.places()) == Match::Certain);
+            if is_excepted {
+                continue;
+            }
             for pattern in &self.runs {
                 match pattern.matches(command, call.places()) {
                     Match::Certain => {
@@ -205,8 +224,14 @@ impl Rule {
     }
 
     /// How many words of `command` the rule spells out, if it lists it.
-    pub(super) fn lists(&self, command: &Command) -> Option<usize> {
-        self.runs.iter().filter_map(|pattern| pattern.lists(command)).max()
+    pub(super) fn lists(&self, command: &Command, call: &Call) -> Option<usize> {
+        let is_excepted =
+            || self.exceptions.iter().any(|it| it.matches(command, call.places()) != Match::No);
+        self.runs
+            .iter()
+            .filter_map(|pattern| pattern.lists(command))
+            .max()
+            .filter(|_| !is_excepted())
     }
 
     /// How each condition holds, in words.
@@ -224,7 +249,8 @@ impl Rule {
             }
             Cause::Conditions if !self.runs.is_empty() => {
                 let line = call.line();
-                let listed = line.commands.iter().find(|command| self.lists(command).is_some());
+                let listed =
+                    line.commands.iter().find(|command| self.lists(command, call).is_some());
                 grounds.extend(listed.map(|it| {
                     format!("it lists `{}`", line.unknowns.show(&Arg::join(&it.args, " ")))
                 }));

@@ -103,7 +103,8 @@ impl Rules {
         let mut is_covered = None;
         self.rules.iter().filter_map(move |rule| {
             if rule.decision == Answer::Allow {
-                let lists_some = || call.line().commands.iter().any(|it| rule.lists(it).is_some());
+                let lists_some =
+                    || call.line().commands.iter().any(|it| rule.lists(it, call).is_some());
                 let allows = rule.admits(call)
                     && (rule.runs.is_empty()
                         || lists_some()
@@ -145,8 +146,10 @@ impl Rules {
                 Origin::Script { parent, word } => usize::from(spelled[parent] > word),
                 _ => 0,
             };
-            let count =
-                rules.iter().filter_map(|rule| rule.lists(command)).fold(by_parent, usize::max);
+            let count = rules
+                .iter()
+                .filter_map(|rule| rule.lists(command, call))
+                .fold(by_parent, usize::max);
             if count == 0 && !command.is_harmless && !command.origin.is_guess() {
                 return Some(Gap::Unlisted(command));
             }
@@ -193,7 +196,10 @@ impl Holding<'_> {
             Cause::Certain(cause) if rule.reason.is_none() => format!("{cause}, and {}", default()),
             Cause::Conditions | Cause::Certain(_) => said(),
             Cause::Unreadable(error) => {
-                format!("{} (the command line cannot be checked: {error})", said())
+                format!(
+                    "the command line cannot be checked: {error}; correct it or split it up (see line {} of the policy)",
+                    rule.line
+                )
             }
             Cause::Doubt(doubt) => format!("{doubt} (see line {} of the policy)", rule.line),
         };

@@ -12,6 +12,7 @@ use crate::shell::{Arg, Command, Origin, Role, has_unknown};
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct CommandPattern {
+    pub(super) is_exception: bool,
     rule: Command,
     /// The first words after the program, which must come first in a command too.
     subcommands: Vec<String>,
@@ -51,14 +52,32 @@ impl TryFrom<String> for CommandPattern {
     type Error = BadPattern;
 
     fn try_from(text: String) -> Result<Self, BadPattern> {
-        let words = shlex::split(&as_typed(&text)).filter(|words| !words.is_empty());
+        let text = as_typed(&text);
+        let exception = text.trim_start().strip_prefix('!');
+        let is_exception = exception.is_some();
+        let words = shlex::split(exception.unwrap_or(&text)).filter(|words| !words.is_empty());
         let words = words.ok_or(BadPattern::NoCommand)?;
+        if let Some(word) =
+            words.iter().find(|word| ["|", "||", "&&", ">", ">>"].contains(&word.as_str()))
+        {
+            tracing::warn!(
+                "`runs` names one command, so {text:?} with its `{word}` will not match a line; use `matches`"
+            );
+        }
         if let Some(word) =
             words.iter().find(|word| word.starts_with(['–', '—', '−', '‑', '“', '‘']))
         {
             return Err(BadPattern::Typeset(word.clone()));
         }
-        let rule = Command::of_rule(words.into_iter().map(Arg::plain).collect());
+        let mut rule = Command::of_rule(words.into_iter().map(Arg::plain).collect());
+        // In `make *` the star means any arguments, as in the hosts' own rules. In `rm *` it is a path.
+        if let [words @ .., last] = &rule.args[..]
+            && last.text == "*"
+            && !words.is_empty()
+            && !rule.takes_files()
+        {
+            rule = Command::of_rule(words.to_vec());
+        }
         let mut subcommands = Vec::new();
         let mut flags = Vec::new();
         let mut operands = Vec::new();
@@ -72,7 +91,7 @@ impl TryFrom<String> for CommandPattern {
                 _ => operands.push(text.into()),
             }
         }
-        Ok(Self { rule, subcommands, flags, operands })
+        Ok(Self { is_exception, rule, subcommands, flags, operands })
     }
 }
 
@@ -101,9 +120,12 @@ impl CommandPattern {
             return Match::No;
         }
         // Doubt needs a word of the rule to be there. Otherwise `"$PYTHON" x` would match every rule.
-        let has_known_word =
-            program == Match::Certain || !self.flags.is_empty() || !self.operands.is_empty();
-        if !has_known_word && self.subcommands.is_empty() {
+        // And `$SUDO cp -rf` is no `rm -rf`.
+        let has_only_program = self.flags.is_empty() && self.operands.is_empty();
+        if program != Match::Certain
+            && self.subcommands.is_empty()
+            && (has_only_program || command.names_a_program())
+        {
             return Match::No;
         }
         let start = match &command.origin {
@@ -172,16 +194,18 @@ impl CommandPattern {
         // Its last flags may stand anywhere.
         let fixed =
             words.iter().rposition(|word| !word.text.starts_with('-')).map_or(0, |last| last + 1);
-        let starts_at = |start: &usize| {
-            let given = command.args[*start..].iter().take(fixed).map(|arg| &arg.text);
+        let spells = |indexes: &Vec<usize>| {
+            let given = indexes.iter().take(fixed).map(|index| &command.args[*index].text);
             given.eq(words[..fixed].iter().map(|word| &word.text))
         };
-        let start = [1, command.after_general_options()].into_iter().find(starts_at)?;
-        self.has_flags(command).then_some(if fixed == 0 {
-            1 + words.len()
-        } else {
-            start + words.len()
-        })
+        let last_fixed = match fixed {
+            0 => 0,
+            _ => {
+                let first_words = (1..command.args.len()).take(fixed).collect();
+                [first_words, command.significant_words()].into_iter().find(spells)?[fixed - 1]
+            }
+        };
+        self.has_flags(command).then_some(last_fixed + 1 + words.len() - fixed)
     }
 }
 

@@ -27,6 +27,7 @@ pub(crate) enum Value {
     Directory,
     Filter,
     Script,
+    Setting,
     /// The first word of a command.
     Command,
     Unknown,
@@ -239,6 +240,8 @@ impl Reader<'_, '_> {
         let is_switch =
             value.is_none() && self.either(|usage| lists(usage.switches, &text[name.clone()]));
         let is_general = is_switch || value == Some(Value::Directory);
+        let (longer, more_words) = self.options.longer;
+        let more_words = if lists(longer, &text[name.clone()]) { more_words } else { 0 };
         self.push(Role::Flag, name).is_general = is_general;
         let range = match (attached, value, self.args.get(self.word + 1)) {
             (Some(start), ..) => start..text.len(),
@@ -252,6 +255,15 @@ impl Reader<'_, '_> {
         self.push(Role::Value(value.unwrap_or(Value::Unknown)), range).is_general = is_general;
         if value == Some(Value::Command) {
             self.command_words();
+        }
+        let args = self.args;
+        for arg in args[self.word + 1..]
+            .iter()
+            .take(more_words)
+            .take_while(|arg| !arg.text.starts_with('-'))
+        {
+            self.word += 1;
+            self.push(Role::Value(Value::Text), 0..arg.text.len());
         }
         Flag::Known
     }
@@ -285,6 +297,7 @@ impl Reader<'_, '_> {
                 (usage.directories, Value::Directory),
                 (usage.filters, Value::Filter),
                 (usage.scripts, Value::Script),
+                (usage.settings, Value::Setting),
                 (usage.commands, Value::Command),
             ];
             kinds.into_iter().find(|(list, _)| lists(list, name)).map(|(_, value)| value)

@@ -6,24 +6,31 @@ use super::launch::Launch;
 use super::scope::SEPARATOR;
 use super::text::{assignment, printf, unescape};
 use super::unknown::OUTPUT;
+use super::usage::lists;
 use super::walk::{Walked, Walker};
 use crate::access::resolve;
 
-/// These print a script that only sets up a tool, for `eval` or `source`.
-const SETUP_COMMANDS: [&[&str]; 13] = [
-    &["ssh-agent"],
-    &["brew", "shellenv"],
-    &["conda", "shell.bash"],
-    &["conda", "shell.posix"],
-    &["direnv", "hook"],
-    &["fnm", "env"],
-    &["micromamba", "shell"],
-    &["mise", "activate"],
-    &["nodenv", "init"],
-    &["pixi", "shell-hook"],
-    &["poetry", "env", "activate"],
-    &["pyenv", "init"],
-    &["rbenv", "init"],
+/// Programs, with the subcommands that print a script to set up a tool, for `eval` or `source`.
+const SETUP_COMMANDS: &[(&str, &str)] = &[
+    ("brew", "shellenv"),
+    ("conda", "shell.bash shell.posix"),
+    ("devbox", "shellenv"),
+    ("direnv", "export hook"),
+    ("fnm", "env"),
+    ("go", "env"),
+    ("goenv", "init"),
+    ("kubectl", "completion"),
+    ("mamba", "shell"),
+    ("micromamba", "shell"),
+    ("minikube", "docker-env"),
+    ("mise", "activate env"),
+    ("nix", "print-dev-env"),
+    ("nodenv", "init"),
+    ("opam", "env"),
+    ("pixi", "shell-hook"),
+    ("poetry", "env"),
+    ("pyenv", "init virtualenv-init"),
+    ("rbenv", "init"),
 ];
 
 impl Walker<'_> {
@@ -204,10 +211,10 @@ fn echo(args: &[Arg]) -> String {
 
 fn prints_setup(key: &str, args: &[Arg]) -> bool {
     let name = key.split(' ').next().unwrap_or_default();
-    let words = || args[1..].iter().map(|arg| arg.text.as_str()).filter(|it| !it.starts_with('-'));
-    SETUP_COMMANDS.iter().filter(|command| command[0] == name).any(|command| match &command[1..] {
-        // With an operand, ssh-agent runs it.
-        [] => words().next().is_none(),
-        subcommands => words().take(subcommands.len()).eq(subcommands.iter().copied()),
-    })
+    match args[1..].iter().find(|arg| !arg.text.starts_with('-')) {
+        None => name == "ssh-agent",
+        Some(subcommand) => SETUP_COMMANDS
+            .iter()
+            .any(|(program, list)| *program == name && lists(list, &subcommand.text)),
+    }
 }

@@ -1,7 +1,7 @@
 //! One command that a line may run.
 
 use super::arguments::{self, Role, Token};
-use super::usage::Usage;
+use super::usage::{self, Operands, Usage};
 
 /// A word, once the shell has expanded it.
 #[derive(Debug, Clone, Default)]
@@ -93,10 +93,24 @@ impl Command {
         one == other || self.synonyms.split(' ').any(has_both)
     }
 
-    /// The index of its first word after the options that only say where or how quietly it works.
-    pub(crate) fn after_general_options(&self) -> usize {
-        let other = self.tokens.iter().find(|token| !token.is_general);
-        other.map_or(self.args.len(), |token| token.word)
+    /// The indexes of its arguments, but for the options that only say where or how quietly it works.
+    pub(crate) fn significant_words(&self) -> Vec<usize> {
+        let significant = self.tokens.iter().filter(|token| !token.is_general);
+        let mut words: Vec<_> = significant.map(|token| token.word).collect();
+        words.dedup();
+        words
+    }
+
+    /// Whether its first argument is a program in the table, or Python's `-m`.
+    pub(crate) fn names_a_program(&self) -> bool {
+        self.args
+            .get(1)
+            .is_some_and(|arg| arg.text == "-m" || usage::find(&arg.text, &[]).is_some())
+    }
+
+    /// Whether its operands are known to be files.
+    pub(crate) fn takes_files(&self) -> bool {
+        usage::find(&self.name, &[]).is_some_and(|usage| usage.operands == Operands::Files)
     }
 }
 
@@ -110,7 +124,8 @@ pub(super) fn program_name(word: &str) -> &str {
     if base.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-') {
         return base;
     }
-    let base = base.split_once(':').map(|it| it.1).filter(|rest| !rest.is_empty()).unwrap_or(base);
+    let base =
+        base.split_once([':', '#']).map(|it| it.1).filter(|rest| !rest.is_empty()).unwrap_or(base);
     let name = base.split(['@', '=']).next().filter(|name| !name.is_empty()).unwrap_or(base);
     let name = match name.rsplit_once('.') {
         Some((stem, "exe" | "cmd" | "js" | "cjs" | "mjs")) => stem,

@@ -1,11 +1,15 @@
 //! The files that a command names.
 
-use super::arguments::{Role, Value};
+use super::Extra;
+use super::arguments::{Role, Token, Value};
 use super::command::base_name;
 use super::launch::Launch;
 use super::usage::{Operands, Starts, Writes, lists};
 use super::walk::{Walked, Walker};
 use crate::access::{Access, Form, Use, resolve};
+
+/// Of the operands of a search, this many count as the directories in which its filters look.
+const MAX_SEARCHED: usize = 8;
 
 /// How sure it is that a word names a file.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,14 +42,21 @@ impl Walker<'_> {
             let is_pattern = args[token.word].is_pattern;
             let (usage, sureness) = match token.role {
                 Role::Value(Value::File) => (Use::Read, Sureness::Sure),
-                Role::Value(Value::Output) => (Use::Write, Sureness::Sure),
+                Role::Value(Value::Output) => {
+                    if reading.usage.writes == Writes::None && !lists("- /dev/null", text) {
+                        self.line.extra = Some(Extra::Redirection);
+                    }
+                    (Use::Write, Sureness::Sure)
+                }
+                Role::Value(Value::Setting) => {
+                    self.line.extra = Some(Extra::Setting);
+                    (Use::Read, Sureness::IfItExists)
+                }
                 Role::Value(Value::Unknown) if reading.usage.operands != Operands::Text => {
                     (Use::Read, Sureness::IfItExists)
                 }
                 Role::Value(Value::Filter) if !is_exclusion(launch, index) => {
-                    for filter in Access::filters(context.directory, text) {
-                        self.access(filter)?;
-                    }
+                    self.filter(launch, text)?;
                     continue;
                 }
                 _ => continue,
@@ -55,14 +66,23 @@ impl Walker<'_> {
         self.operands(launch)
     }
 
+    /// Notes a search of the working directory and of the first operands.
+    fn filter(&mut self, launch: &Launch, filter: &str) -> Walked {
+        let Launch { args, reading, context, .. } = *launch;
+        self.spend(reading.tokens.len())?;
+        let operands = file_operands(launch).map(|token| token.text(args)).take(MAX_SEARCHED);
+        for folder in operands.filter(|text| *text != ".").chain(["."]) {
+            for access in Access::filters(&resolve(context.directory, folder), filter) {
+                self.spend_on_word(&access.path)?;
+                self.access(access)?;
+            }
+        }
+        Ok(())
+    }
+
     fn operands(&mut self, launch: &Launch) -> Walked {
         let Launch { args, reading, context, .. } = *launch;
-        let skipped = match reading.usage.operands {
-            Operands::TextThenFiles(options) => usize::from(!reading.has_flag(args, options)),
-            _ if reading.usage.starts == Starts::Shell => usize::from(reading.has_flag(args, "c")),
-            _ => 0,
-        };
-        let operands = reading.operands().skip(skipped);
+        let operands = file_operands(launch);
         let last = operands.clone().last().map(|token| token.word);
         let writes = match reading.usage.writes {
             Writes::With(flags) if reading.has_flag(args, flags) => Writes::All,
@@ -88,7 +108,9 @@ impl Walker<'_> {
                 _ => Sureness::Sure,
             };
             let is_last = Some(token.word) == last;
+            let is_copy = writes == Writes::Last || reading.key == "mv";
             let usage = match writes {
+                _ if is_copy && is_last && arg.text.ends_with('/') => Use::Read,
                 Writes::All => Use::ReadAndWrite,
                 Writes::Last if is_last => Use::Write,
                 _ if reading.key == "dd" && arg.text.starts_with("of=") => Use::Write,
@@ -98,7 +120,7 @@ impl Walker<'_> {
             // A copy into a directory writes a file of the same name there.
             if let Some(last) = last
                 && !is_last
-                && (writes == Writes::Last || reading.key == "mv")
+                && is_copy
             {
                 let folder = resolve(context.directory, &args[last].text);
                 self.file(&folder, base_name(&arg.text), Use::Write, Form::Name)?;
@@ -174,4 +196,15 @@ fn is_exclusion(launch: &Launch, index: usize) -> bool {
         next.is_some_and(|token| token.text(launch.args) == "prune")
     };
     text(Some(index)).starts_with('!') || lists("! not", text(index.checked_sub(2))) || is_pruned()
+}
+
+/// The operands, without a first one that is a pattern or a script.
+fn file_operands<'a>(launch: &Launch<'a>) -> impl Iterator<Item = &'a Token> + Clone {
+    let Launch { args, reading, .. } = *launch;
+    let skipped = match reading.usage.operands {
+        Operands::TextThenFiles(options) => usize::from(!reading.has_flag(args, options)),
+        _ if reading.usage.starts == Starts::Shell => usize::from(reading.has_flag(args, "c")),
+        _ => 0,
+    };
+    reading.operands().skip(skipped)
 }

@@ -50,7 +50,7 @@ pub(crate) struct Line {
 pub(crate) enum Extra {
     #[error("it sets a variable, which can change what a program does")]
     Assignment,
-    #[error("it redirects to or from a file")]
+    #[error("it redirects to or from a file, or has an option that writes one")]
     Redirection,
     #[error("it gives a program a setting that can make it run another")]
     Setting,

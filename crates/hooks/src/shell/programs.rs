@@ -31,7 +31,7 @@ const CONTAINER: Usage = Usage {
     skips: 1,
     texts: CONTAINER_TEXTS,
     files: "v volume mount env-file",
-    switches: "rm i t T d interactive tty detach init privileged no-deps",
+    switches: "rm i t T d interactive tty detach init no-deps",
     ..RUNNER
 };
 
@@ -72,7 +72,7 @@ pub(super) static PROGRAMS: &[(&str, Usage)] = &[
 
     // Python
     ("python, pypy, py", Usage { texts: "c W X", commands: "m", ..INTERPRETER }),
-    ("uv", Usage { texts: "p python color cache-dir", directories: "directory", files: "project config-file", switches: "quiet verbose offline no-cache", ..PERHAPS }),
+    ("uv", Usage { texts: "p python color cache-dir", directories: "directory", files: "project config-file", switches: "q quiet v verbose offline no-cache", ..PERHAPS }),
     ("uv tool, pipx, poetry, pdm, hatch, rye, pipenv, coverage, tox, pixi", Usage { directories: "C directory", switches: "q v quiet verbose no-interaction", ..NAMES }),
     ("uv run, uvx, uv tool run", Usage { texts: "with w from p python extra group package index", files: "env-file with-requirements project", directories: "directory", switches: "frozen locked no-sync isolated no-project all-extras no-dev active", ..RUNNER }),
     ("pipx run, poetry run, pdm run, hatch run, rye run, pipenv run", RUNNER),
@@ -83,13 +83,13 @@ pub(super) static PROGRAMS: &[(&str, Usage)] = &[
 
     // Node
     ("node, tsx, ts-node", Usage { texts: "e eval p print C", files: "r require import env-file", ..INTERPRETER }),
-    ("npm", Usage { texts: "w workspace registry loglevel tag", directories: "C prefix", switches: "s silent q quiet workspaces", synonyms: "install=i=add uninstall=remove=rm=un test=t run=run-script global=g force=f", ..NAMES }),
+    ("npm", Usage { texts: "w workspace registry loglevel tag", directories: "C prefix", settings: "script-shell node-options userconfig", switches: "s silent q quiet workspaces", synonyms: "install=i=add uninstall=remove=rm=un test=t run=run-script global=g force=f", ..NAMES }),
     ("npx, pnpx, bunx, npm exec, npm x, pnpm exec, pnpm dlx, yarn dlx, bun x", Usage { texts: "p package w workspace F filter", scripts: "c call", switches: "yes no no-install bun", ..RUNNER }),
     ("pnpm", Usage { texts: "F filter reporter", directories: "C dir", switches: "r recursive s silent w workspace-root", synonyms: "install=i global=g", ..PERHAPS }),
     ("yarn, bun", Usage { texts: "e eval p F filter", directories: "cwd", switches: "s silent", ..PERHAPS }),
-    ("yarn run, bun run, deno run, deno x", PERHAPS),
+    ("yarn run, bun run, deno run, deno x, yarn workspaces, yarn workspaces foreach, yarn workspaces foreach run, minikube", PERHAPS),
     ("yarn workspace", Usage { skips: 1, ..PERHAPS }),
-    ("yarn exec", Usage { starts: Starts::Script, ..NAMES }),
+    ("yarn exec, yarn workspaces foreach exec", Usage { starts: Starts::Script, ..NAMES }),
     ("deno, lerna, turbo, nx", NAMES),
     ("corepack, cross-env, env-cmd, c8, nyc, lerna exec", RUNNER),
     ("cross-env-shell", Usage { starts: Starts::Script, ..TEXT }),
@@ -99,7 +99,7 @@ pub(super) static PROGRAMS: &[(&str, Usage)] = &[
     ("nodemon", Usage { texts: "e ext i ignore d", files: "w watch", scripts: "x exec", ..UNKNOWN }),
 
     // Rust, Ruby and Go
-    ("cargo", Usage { texts: "p package F features j jobs Z bin test target color", files: "manifest-path config", directories: "C", switches: "q quiet v verbose locked offline frozen", synonyms: "test=t build=b run=r check=c", ..NAMES }),
+    ("cargo", Usage { texts: "p package F features j jobs Z bin test target color", files: "manifest-path", settings: "config", directories: "C", switches: "q quiet v verbose locked offline frozen", synonyms: "test=t build=b run=r check=c", ..NAMES }),
     ("cargo watch", Usage { texts: "x exec w i d", scripts: "s shell", ..AFTER_DASHES }),
     ("rustup, bundle, bundler, gem, rake, rails, foreman, honcho", NAMES),
     ("spring", PERHAPS),
@@ -128,9 +128,10 @@ pub(super) static PROGRAMS: &[(&str, Usage)] = &[
     ("docker compose, docker-compose, podman compose", Usage { style: Style::OptionsFirst, texts: "p project-name profile", files: "f file env-file", synonyms: "v=volumes", ..NAMES }),
     ("docker run, docker exec, docker container run, docker container exec, podman run, podman exec, nerdctl run, nerdctl exec", CONTAINER),
     ("docker compose run, docker compose exec, docker-compose run, docker-compose exec, podman compose run, podman compose exec", CONTAINER),
-    ("kubectl, oc", Usage { texts: "n namespace context cluster user as s server v l selector o output c container p patch", files: "f filename k kubeconfig", ..NAMES }),
+    ("kubectl, oc", Usage { texts: "n namespace context cluster user as s server v l selector o output c container p patch", files: "f filename k kubeconfig from-file from-env-file cert key", ..TEXT }),
+    ("kubectl cp", COPIER),
     ("kubectl exec, kubectl run, kubectl debug, oc exec", AFTER_DASHES),
-    ("helm", Usage { texts: "n namespace kube-context set o", files: "f values kubeconfig", ..NAMES }),
+    ("helm", Usage { synonyms: "uninstall=delete=del=un", texts: "n namespace kube-context set o", files: "f values kubeconfig", ..NAMES }),
     ("terraform, tofu, terragrunt", Usage { style: Style::SingleDash, directories: "chdir", texts: "var target", files: "var-file", ..NAMES }),
     ("gh, glab", Usage { texts: "R repo t title b body m message n notes q jq S search X method H f l label a B s L d description", files: "F body-file notes-file input", ..NAMES }),
     ("aws, gcloud, az, wrangler, fly, flyctl, vercel, heroku, vault, pulumi, systemctl, apt, apt-get, brew, just, task", NAMES),
@@ -152,7 +153,7 @@ pub(super) static PROGRAMS: &[(&str, Usage)] = &[
     ("git stash", Usage { texts: "m message", ..NAMES }),
     ("git add, git blame, git archive", Usage { texts: "L", outputs: "o output", synonyms: "f=force A=all", ..FILES }),
     ("git log, git show, git diff", Usage { texts: "n S G L grep author since until format exclude", outputs: "output", ..NAMES }),
-    ("git grep", Usage { scripts: "open-files-in-pager", ..GREP }),
+    ("git grep", Usage { scripts: "O open-files-in-pager", ..GREP }),
     ("git rebase, git difftool", Usage { texts: "s X onto", scripts: "x exec extcmd", ..TEXT }),
     ("git filter-branch", Usage { scripts: "tree-filter index-filter env-filter msg-filter commit-filter", ..TEXT }),
     ("git config", Usage { files: "f file", ..TEXT }),
@@ -176,20 +177,22 @@ pub(super) static PROGRAMS: &[(&str, Usage)] = &[
     ("fd, fdfind", Usage { operands: Operands::TextThenFiles(""), texts: "e extension t type E exclude d max-depth S j", commands: "x exec X exec-batch", ..UNKNOWN }),
     ("sed, gsed", Usage { operands: Operands::TextThenFiles("e expression f file"), texts: "e expression l", files: "f file", writes: Writes::With("i in-place"), ..UNKNOWN }),
     ("awk, gawk, mawk", Usage { operands: Operands::TextThenFiles("f file"), texts: "F v", files: "f file", ..UNKNOWN }),
-    ("jq, yq", Usage { operands: Operands::TextThenFiles("f from-file"), texts: "arg argjson indent L o", files: "f from-file", writes: Writes::With("i inplace"), ..UNKNOWN }),
+    ("jq, yq, yq e, yq eval, yq ea, yq eval-all", Usage { operands: Operands::TextThenFiles("f from-file"), texts: "arg argjson indent L o", longer: ("arg argjson", 1), files: "f from-file", writes: Writes::With("i inplace"), ..UNKNOWN }),
     ("perl", Usage { texts: "e E I M", writes: Writes::With("i"), ..FILES }),
 
     // Files
-    ("cat, tac, nl, less, more, bat, wc, file, stat, du, test, [, cd, pushd, source, ., realpath, readlink, base64, xxd, od, hexdump, strings, cmp, paste, uniq, md5sum, sha1sum, sha256sum, shasum, zcat, unzip, dd, code, open", FILES),
+    ("cat, tac, nl, less, more, bat, wc, file, stat, du, mkdir, cd, pushd, source, ., realpath, readlink, base64, xxd, od, hexdump, strings, cmp, paste, uniq, md5sum, sha1sum, sha256sum, shasum, zcat, unzip, dd, code, open", FILES),
+    ("test, [", Usage { style: Style::SingleDash, files: "e f d r w x s L h", ..TEXT }),
     ("head, tail", Usage { texts: "n c lines bytes", ..FILES }),
     ("ls, tree", Usage { texts: "I ignore hide L", ..FILES }),
     ("cut", Usage { texts: "d f c b", ..FILES }),
     ("sort", Usage { texts: "k t S", outputs: "o output", scripts: "compress-program", ..FILES }),
-    ("diff, zip", Usage { texts: "x exclude I U", ..FILES }),
+    ("diff", Usage { texts: "x I U", ..FILES }),
+    ("zip", Usage { texts: "x exclude", longer: ("x exclude", usize::MAX), ..FILES }),
     ("tar", Usage { texts: "exclude", files: "f file T X", directories: "C directory", scripts: "I use-compress-program to-command", ..FILES }),
     ("rm", Usage { synonyms: "r=R=recursive f=force", ..WRITER }),
     ("chmod, chown, chgrp", Usage { synonyms: "R=recursive", ..WRITER }),
-    ("mv, rmdir, unlink, shred, truncate, touch, mkdir, tee, gzip, gunzip, patch, sponge, trash, rimraf, vi, vim, nvim, nano, ed", WRITER),
+    ("mv, rmdir, unlink, shred, truncate, touch, tee, gzip, gunzip, patch, sponge, trash, rimraf, vi, vim, nvim, nano, ed", WRITER),
     ("cp, ln, install", Usage { texts: "m S", outputs: "t target-directory", synonyms: "r=R=recursive f=force", ..COPIER }),
     ("rsync", Usage { texts: "exclude filter f", scripts: "e rsh", ..COPIER }),
     ("scp", Usage { texts: "P o J l c", files: "i F", ..COPIER }),

@@ -48,7 +48,10 @@ impl Walker<'_> {
             reading.tokens.iter().take_while(|token| token.word < word).any(is_it)
         };
         let origin = launch.script_origin(word);
-        if has_flag("c") {
+        if has_flag("n") {
+            // It only checks the syntax.
+            Ok(())
+        } else if has_flag("c") {
             let arguments = args.get(word + 2..).unwrap_or_default();
             self.scope
                 .set("0", args.get(word + 1).map(|arg| arg.text.clone()).into_iter().collect());

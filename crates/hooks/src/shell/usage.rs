@@ -32,6 +32,10 @@ pub(super) struct Usage<'a> {
     pub(super) scripts: &'a str,
     /// Options that are followed by a command.
     pub(super) commands: &'a str,
+    /// Options whose value is a setting that can name a program.
+    pub(super) settings: &'a str,
+    /// Options among `texts` that take up to this many more words.
+    pub(super) longer: (&'a str, usize),
     /// Options that take no value, and change only how much it prints or which variant runs.
     pub(super) switches: &'a str,
     /// Groups of flags or subcommands that mean the same, such as `r=R=recursive`.
@@ -102,6 +106,8 @@ pub(super) const UNKNOWN: Usage = Usage {
     filters: "",
     scripts: "",
     commands: "",
+    settings: "",
+    longer: ("", 0),
     switches: "",
     synonyms: "",
 };

@@ -185,14 +185,15 @@ impl<'a> Walker<'a> {
                     self.optional(|walker| walker.steps(unit, body, input))?;
                 }
             }
-            Node::Redirected { redirections, has_input, body } => {
+            Node::Redirected { redirections, input: text, body } => {
                 let mut choice = Choice::default();
                 let mut streams = self.redirect(unit, redirections, &mut choice)?;
                 while choice.advance() {
                     self.redirect(unit, redirections, &mut choice)?;
                 }
-                if *has_input {
-                    streams.input = Some(OUTPUT.into());
+                if let Some(index) = text {
+                    let word = &unit.script.inputs[*index];
+                    streams.input = Some(self.whole(unit, word, &mut Choice::default())?);
                 }
                 self.with_streams(&streams, input, |walker, input| {
                     walker.steps(unit, body, input)

@@ -69,6 +69,32 @@ fn a_policy_chooses_what_doubt_means() {
 }
 
 #[test]
+fn a_list_of_commands_may_have_exceptions_and_a_closing_star() {
+    let rules = "
+        [[rule]]
+        runs = ['pip install', '!uv pip install', 'make *', '!make -n', 'rm *']
+        decision = 'deny'
+        [[rule]]
+        runs = ['git', '!git push']
+        decision = 'allow'
+    ";
+    let table = "
+        deny  pip install x
+        none  uv pip install x
+        deny  uv pip install x; python -m pip install y
+        deny  make all
+        none  make all -n
+        deny  make -- -n
+        deny  rm ./*
+        none  rm a
+        allow git log
+        none  git -C a push
+        none  git $verb
+    ";
+    check(&policy(rules), "/project", "bash", table);
+}
+
+#[test]
 fn a_reason_names_the_cause_and_the_cure() {
     let policy = policy(TEAM);
     let lines = [
@@ -88,7 +114,7 @@ fn a_reason_names_the_cause_and_the_cure() {
     `<input of xargs>` comes from outside the line, so this may run `npm publish`; write the word itself in its place (see line 2 of the policy)
     a shell would run a script from `$(./configure --print)`, whose text cannot be seen; write its commands in the line (see line 2 of the policy)
     a shell would run a script from a pipe or a redirection, whose text cannot be seen; write its commands in the line (see line 2 of the policy)
-    the rule at line 2 of the policy says deny (the command line cannot be checked: it ends in the middle of a command)
+    the command line cannot be checked: it ends in the middle of a command; correct it or split it up (see line 2 of the policy)
     ");
 }
 

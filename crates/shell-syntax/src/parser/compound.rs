@@ -1,9 +1,9 @@
 //! Commands that hold other commands, and `[[ … ]]`.
 
-use super::redirect::Redirect;
+use super::redirect::{Reader, Redirect};
 use super::word::Role;
 use super::{Parsed, Parser};
-use crate::{Function, LoopVariable, Node};
+use crate::{Function, LoopVariable, Node, Word};
 
 impl Parser<'_> {
     /// Reads one with its redirections, or returns false.
@@ -43,20 +43,30 @@ impl Parser<'_> {
     fn redirect_steps(&mut self, start: usize) -> Parsed {
         let body = self.steps_since(start);
         let mut redirections = Vec::new();
-        let mut has_input = false;
+        let mut input = None;
         while let Some(redirect) = self.redirect()? {
             match redirect {
                 Redirect::File(redirection) => redirections.push(redirection),
-                Redirect::Text(_) | Redirect::Document(_) => has_input = true,
+                Redirect::Text(text) => input = Some(self.push_input(text)),
+                Redirect::Document(document) => {
+                    let index = self.push_input(Word::default());
+                    self.documents[document].reader = Some(Reader::Compound(index));
+                    input = Some(index);
+                }
                 Redirect::Other => {}
             }
         }
-        if has_input || !redirections.is_empty() {
-            self.push(Node::Redirected { redirections, has_input, body });
+        if input.is_some() || !redirections.is_empty() {
+            self.push(Node::Redirected { redirections, input, body });
         } else {
             self.found.script.body.extend(body);
         }
         Ok(())
+    }
+
+    fn push_input(&mut self, text: Word) -> usize {
+        self.found.script.inputs.push(text);
+        self.found.script.inputs.len() - 1
     }
 
     fn body_until(&mut self, keyword: &str) -> Parsed {

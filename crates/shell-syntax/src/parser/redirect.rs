@@ -23,8 +23,15 @@ pub(super) struct Document {
     delimiter: String,
     is_literal: bool,
     strips_tabs: bool,
-    /// The command whose input it is.
-    pub(super) reader: Option<usize>,
+    pub(super) reader: Option<Reader>,
+}
+
+/// The command whose input a here-document is.
+pub(super) enum Reader {
+    /// An index into the script's commands.
+    Simple(usize),
+    /// An index into the script's inputs.
+    Compound(usize),
 }
 
 fn operator(at: &mut Cursor<'_>) -> Option<&'static str> {
@@ -93,11 +100,15 @@ impl Parser<'_> {
             } else {
                 self.expanded(&text)?
             };
-            if let Some(reader) = document.reader {
-                let steps = self.steps_since(start);
-                let command = &mut self.found.script.commands[reader];
-                command.input = Some(input);
-                command.input_steps = steps;
+            match document.reader {
+                Some(Reader::Simple(index)) => {
+                    let steps = self.steps_since(start);
+                    let command = &mut self.found.script.commands[index];
+                    command.input = Some(input);
+                    command.input_steps = steps;
+                }
+                Some(Reader::Compound(index)) => self.found.script.inputs[index] = input,
+                None => {}
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! A program with its assignments, arguments and redirections.
 
-use super::redirect::Redirect;
+use super::redirect::{Reader, Redirect};
 use super::word::Role;
 use super::{Parsed, Parser};
 use crate::{Node, SimpleCommand};
@@ -37,7 +37,7 @@ impl Parser<'_> {
         self.require(!self.at.since(start).is_empty())?;
         let index = self.found.script.commands.len();
         if let Some(document) = document.and_then(|index| self.documents.get_mut(index)) {
-            document.reader = Some(index);
+            document.reader = Some(Reader::Simple(index));
         }
         self.found.script.commands.push(command);
         self.push(Node::Command(index));

@@ -41,6 +41,10 @@ fn the_starter_policy_works_as_it_is_and_replaces_no_file() {
     assert!(run(&["test"]).ok().ends_with(" examples hold\n"));
     let explain = |line| run(&["explain", "--provider", "claude", line]).ok();
     assert!(explain("rm sandwire-policy.toml").starts_with("deny"));
+    std::fs::create_dir(home.path("web")).unwrap();
+    let mut from_below = home.cli(&["hooks", "explain", "--policy", "../sandwire-policy.toml"]);
+    from_below.args(["--tool", "file.read", "../secrets/key"]).current_dir(home.path("web"));
+    assert!(from_below.run().ok().starts_with("deny"));
     insta::assert_snapshot!(explain("ls | sort"), @r"
     no decision: no rule matches, so the host's own permissions apply
       it is not allowed, because no rule lists `sort`
@@ -157,5 +161,7 @@ fn the_log_is_shown_for_a_person() {
     });
     assert_eq!(log(&["--stopped"]).lines().count(), 2);
     assert!(log(&["--tail", "1"]).ends_with("pwd\n") && log(&["--tail", "1"]).lines().count() == 1);
+    serve(&home, "opencode", &[gate(4, "grep", json!({"pattern": "a", "include": "*.rs"}))]);
+    assert!(log(&[]).ends_with("grep    *.rs\n"));
     assert_eq!(json_lines(&log(&["--json"])), json_lines(&home.read("audit")));
 }
