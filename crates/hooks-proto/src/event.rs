@@ -147,7 +147,7 @@ impl Event {
     pub fn rewritten(&self, input: &RawValue) -> Self {
         let mut event = self.clone();
         if let Some(tool) = &mut event.tool {
-            let given = as_object(Json(Some(input)));
+            let given = as_object(Json::of(Some(input)));
             tool.set_input(match self.provider {
                 // A member that the rewrite leaves out keeps its old value there.
                 Provider::OpenClaw => merged(&tool.input, &given).unwrap_or(given),

@@ -79,7 +79,7 @@ impl Provider {
             "null" if self != Self::Claude => "{}",
             text => text,
         };
-        let ([seq, hook, first, second, timeout], sound) = json::pick(
+        let [seq, hook, first, second, timeout] = json::pick(
             text,
             match self {
                 Self::OpenCode => ["seq", "hook", "input", "output", ""],
@@ -100,7 +100,7 @@ impl Provider {
         let require = |holds: bool, fault| holds.then_some(()).ok_or_else(|| refuse(fault));
         require(bytes.len() < MAX_FRAME_BYTES, Fault::TooLarge)?;
         require(!json::is_deeper_than(text, MAX_DEPTH), Fault::TooDeep)?;
-        require(sound, Fault::Malformed)?;
+        require(json::is_object(text), Fault::Malformed)?;
         require(number.is_some() || seq.0.is_none(), Fault::Mistyped("seq"))?;
         require(
             name.is_some() || hook.0.is_none() && self != Self::Claude,

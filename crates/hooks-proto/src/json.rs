@@ -2,19 +2,26 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 
-use serde::de::{Deserializer as _, MapAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-/// A value, or none: absent and `null` are alike.
+/// The text of a value, or none: absent and `null` are alike.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Json<'a>(pub(crate) Option<&'a RawValue>);
+pub(crate) struct Json<'a>(pub(crate) Option<&'a str>);
 
 impl<'a> Json<'a> {
+    pub(crate) fn of(value: Option<&'a RawValue>) -> Self {
+        Self(value.map(RawValue::get))
+    }
+
+    pub(crate) fn raw(self) -> Option<&'a RawValue> {
+        self.parse()
+    }
+
     pub(crate) fn members<const N: usize>(self, names: [&str; N]) -> [Self; N] {
-        self.0.map_or([Self(None); N], |value| pick(value.get(), names).0)
+        self.0.map_or([Self(None); N], |value| pick(value, names))
     }
 
     pub(crate) fn get(self, name: &str) -> Self {
@@ -22,11 +29,11 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn or(self, other: Self) -> Self {
-        Self(self.0.filter(|value| value.get() != r#""""#).or(other.0))
+        Self(self.0.filter(|value| *value != r#""""#).or(other.0))
     }
 
     pub(crate) fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        serde_json::from_str(self.0?.get()).ok()
+        serde_json::from_str(self.0?).ok()
     }
 
     /// Empty unless it is a string.
@@ -36,11 +43,11 @@ impl<'a> Json<'a> {
 
     /// A string's text, or any other value's JSON.
     pub(crate) fn described(self) -> String {
-        self.parse().or_else(|| Some(self.0?.get().to_owned())).unwrap_or_default()
+        self.parse().or_else(|| Some(self.0?.to_owned())).unwrap_or_default()
     }
 
     pub(crate) fn items(self) -> impl Iterator<Item = Self> {
-        self.parse::<Vec<_>>().unwrap_or_default().into_iter().map(Self)
+        self.parse::<Vec<_>>().unwrap_or_default().into_iter().map(Self::of)
     }
 
     /// A list's items, or else the value itself.
@@ -57,45 +64,75 @@ impl<'a> Json<'a> {
 
     /// Whether it is absent, or begins with one of `openers`.
     pub(crate) fn is_none_or(self, openers: &[char]) -> bool {
-        self.0.is_none_or(|value| value.get().starts_with(openers))
+        self.0.is_none_or(|value| value.starts_with(openers))
     }
 
     pub(crate) fn owned(self) -> Option<Box<RawValue>> {
-        self.0.map(ToOwned::to_owned)
+        RawValue::from_string(self.0?.into()).ok()
     }
 }
 
-/// Some members of an object, and whether all of `text` was sound. What stands before a fault is
-/// found all the same. A name in another case counts only while the exact one is missing.
-pub(crate) fn pick<'a, const N: usize>(text: &'a str, names: [&str; N]) -> ([Json<'a>; N], bool) {
-    #[derive(Deserialize)]
-    struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+pub(crate) fn is_object(text: &str) -> bool {
+    text.starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
 
-    struct Picker<'a, 'b>(&'b [&'b str], &'b mut [Json<'a>]);
-
-    impl<'a> Visitor<'a> for Picker<'a, '_> {
-        type Value = ();
-
-        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-            formatter.write_str("an object")
-        }
-
-        fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
-            while let Some((Key(key), value)) = map.next_entry()? {
-                for (name, slot) in self.0.iter().zip(&mut *self.1) {
-                    if key == *name || slot.0.is_none() && key.eq_ignore_ascii_case(name) {
-                        *slot = Json(value);
-                    }
-                }
+/// Some members of an object. A name in another case counts only while the exact one is missing.
+///
+/// It only finds where values end, and checks nothing: [`is_object`] does that once for a frame,
+/// where serde would check each level again for every look at it. In a broken text it finds what
+/// stands before the fault.
+pub(crate) fn pick<'a, const N: usize>(text: &'a str, names: [&str; N]) -> [Json<'a>; N] {
+    let mut found = [Json(None); N];
+    let mut rest = text.trim_ascii_start().strip_prefix('{');
+    while let Some((key, value, after)) = rest.and_then(split_member) {
+        for (name, slot) in names.iter().zip(&mut found) {
+            if key.eq_ignore_ascii_case(name) && (slot.0.is_none() || key == *name) {
+                *slot = Json((value != "null").then_some(value));
             }
-            Ok(())
+        }
+        rest = after.strip_prefix(',');
+    }
+    found
+}
+
+/// The key and the value that `text` starts with, and what follows them.
+fn split_member(text: &str) -> Option<(Cow<'_, str>, &str, &str)> {
+    let (key, rest) = split_value(text)?;
+    let (value, rest) = split_value(rest.strip_prefix(':')?)?;
+    let key = match key.strip_prefix('"')?.strip_suffix('"')? {
+        plain if plain.bytes().all(|byte| byte != b'\\') => plain.into(),
+        _ => serde_json::from_str::<String>(key).ok()?.into(),
+    };
+    Some((key, value, rest))
+}
+
+fn split_value(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_ascii_start();
+    let bytes = text.as_bytes();
+    let mut depth = 0_usize;
+    let mut at = 0;
+    while let Some(byte) = bytes.get(at) {
+        match byte {
+            b',' | b':' | b'}' | b']' if depth == 0 => break,
+            b'"' => at = closing_quote(bytes, at)?,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    (depth == 0).then(|| (text[..at].trim_ascii_end(), &text[at..]))
+}
+
+fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
+    let mut at = opening;
+    loop {
+        at += 1 + memchr::memchr(b'"', &bytes[at + 1..])?;
+        let backslashes = bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count();
+        if backslashes.is_multiple_of(2) {
+            return Some(at);
         }
     }
-
-    let (mut found, mut parser) = ([Json(None); N], serde_json::Deserializer::from_str(text));
-    let sound =
-        parser.deserialize_map(Picker(&names, &mut found)).and_then(|()| parser.end()).is_ok();
-    (found, sound)
 }
 
 /// Puts U+FFFD for invalid UTF-8 and for the lone surrogates that JavaScript writes.
@@ -156,4 +193,47 @@ pub(crate) fn object<const N: usize>(members: [(&str, Member); N]) -> Member {
     let members: BTreeMap<_, _> =
         members.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
     if members.is_empty() { None } else { value(members) }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::Value;
+
+    use super::*;
+
+    fn any_value() -> impl Strategy<Value = Value> {
+        let text = || r#"[a"\\{}\[\],:é\n ]{0,6}"#;
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            any::<i32>().prop_map(Value::from),
+            text().prop_map(Value::from)
+        ];
+        leaf.prop_recursive(3, 16, 4, move |inner| {
+            let members = prop::collection::vec((text(), inner.clone()), 0..4);
+            prop_oneof![
+                prop::collection::vec(inner, 0..4).prop_map(Value::from),
+                members.prop_map(Value::from_iter)
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn pick_finds_what_serde_does_and_survives_a_cut(values in [any_value(), any_value(), any_value()]) {
+            let names = ["a", "b\"\\", "c"];
+            let object = Value::from_iter(names.into_iter().zip(values.clone()));
+            for text in [format!("{object}"), format!("{object:#}")] {
+                let picked = pick(&text, names).map(|json| json.parse::<Value>().unwrap_or_default());
+                prop_assert_eq!(&picked, &values);
+                for (cut, _) in text.char_indices() {
+                    prop_assert!(!is_object(&text[..cut]));
+                    pick(&text[..cut], names);
+                }
+            }
+        }
+    }
 }

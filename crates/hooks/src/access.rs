@@ -41,10 +41,13 @@ impl Places {
 
 /// Where `path` leads from the clean `directory`, without `.` and `..`.
 pub(crate) fn resolve(directory: &str, path: &str) -> String {
-    let is_clean = path.split('/').all(|name| !matches!(name, "" | "." | ".."));
-    match path {
-        "" | "." => directory.to_owned(),
-        _ if is_clean => [directory.trim_end_matches('/'), "/", path].concat(),
+    let is_clean = |path: &[u8]| {
+        path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
+    };
+    match path.as_bytes() {
+        b"" | b"." => directory.to_owned(),
+        [b'/', rest @ ..] if is_clean(rest) => path.to_owned(),
+        relative if is_clean(relative) => [directory.trim_end_matches('/'), "/", path].concat(),
         _ => Path::new(directory).join(path).clean().to_string_lossy().into_owned(),
     }
 }

@@ -50,6 +50,10 @@ impl<'a> Cursor<'a> {
     }
 
     pub(crate) fn eat(&mut self, text: &str) -> bool {
+        let first = self.0.bytes().next();
+        if first != text.bytes().next() && first != Some(b'\\') {
+            return false;
+        }
         self.attempt(|ahead| text.chars().all(|letter| ahead.take() == Some(letter)))
     }
 
@@ -66,6 +70,19 @@ impl<'a> Cursor<'a> {
     pub(crate) fn eat_name(&mut self) -> bool {
         !self.peek().is_some_and(|first| first.is_ascii_digit())
             && self.skip(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    }
+
+    /// Takes the next word if nothing in it is special, as most are. This only saves time.
+    pub(crate) fn take_plain_word(&mut self) -> Option<&'a str> {
+        let mut ahead = *self;
+        ahead.take_raw_until(|byte| byte != b' ');
+        let word =
+            ahead.take_raw_until(|byte| !byte.is_ascii_alphanumeric() && !b"-_./".contains(&byte));
+        if word.is_empty() || !matches!(ahead.0.bytes().next(), None | Some(b' ' | b';' | b'\n')) {
+            return None;
+        }
+        *self = ahead;
+        Some(word)
     }
 
     /// Skips blanks and a comment.

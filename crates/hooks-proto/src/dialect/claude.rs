@@ -39,7 +39,7 @@ pub(crate) fn read(mut event: Box<Event>, text: &str) -> Result<Body, Fault> {
         "file_path",
     ];
     let [id, turn, cwd, model, agent, r#type, message, source, reason, last, path] =
-        pick(text, names).0.map(Json::text);
+        pick(text, names).map(Json::text);
     event.session = Session { id, turn, cwd, model };
     event.subagent = (!agent.is_empty()).then_some(Subagent { id: agent, r#type });
     (event.message, event.source, event.reason, event.final_message, event.path) =
@@ -54,8 +54,8 @@ pub(crate) fn read(mut event: Box<Event>, text: &str) -> Result<Body, Fault> {
             "error",
             "duration_ms",
         ];
-        let [call, name, input, output, tool_error, error, duration] = pick(text, names).0;
-        let tool = Tool::new(&event.session, call.text(), name.text(), input.0);
+        let [call, name, input, output, tool_error, error, duration] = pick(text, names);
+        let tool = Tool::from_json(&event.session, call.text(), name.text(), input);
         event.tool = Some(Tool {
             output: output.owned(),
             error: tool_error.or(error).described(),
@@ -63,7 +63,7 @@ pub(crate) fn read(mut event: Box<Event>, text: &str) -> Result<Body, Fault> {
             ..tool
         });
     } else if event.kind == Kind::Prompt {
-        event.prompt = pick(text, ["prompt"]).0[0].parse().ok_or(Fault::Mistyped("prompt"))?;
+        event.prompt = pick(text, ["prompt"])[0].parse().ok_or(Fault::Mistyped("prompt"))?;
     }
     Ok(Body::Event(event))
 }

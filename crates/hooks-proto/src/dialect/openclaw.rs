@@ -56,7 +56,7 @@ pub(crate) fn read(mut event: Box<Event>, payload: Json, context: Json) -> Resul
     };
     match event.kind {
         Kind::ToolPre | Kind::ToolPost => {
-            let mut tool = Tool::new(&event.session, call.text(), name.text(), params.0);
+            let mut tool = Tool::from_json(&event.session, call.text(), name.text(), params);
             if is_code_mode(event.kind, &tool, payload, context) {
                 tool.set_class(Class::Other);
             }
@@ -109,7 +109,7 @@ fn is_code_mode(kind: Kind, tool: &Tool, payload: Json, context: Json) -> bool {
 impl Tool {
     /// Whether OpenClaw's result says that the call never ran.
     pub fn was_blocked(&self) -> bool {
-        Json(self.output.as_deref()).get("details").get("status").text() == "blocked"
+        Json::of(self.output.as_deref()).get("details").get("status").text() == "blocked"
     }
 }
 

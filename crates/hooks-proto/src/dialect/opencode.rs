@@ -45,7 +45,7 @@ pub(crate) fn read(mut event: Box<Event>, input: Json, output: Json) -> Result<B
     }
     match event.kind {
         Kind::ToolPre | Kind::ToolPost => {
-            let mut tool = Tool::new(&event.session, call.text(), name.text(), args.0);
+            let mut tool = Tool::from_json(&event.session, call.text(), name.text(), args);
             if event.kind == Kind::ToolPost {
                 (tool.output, tool.error) = (output.owned(), error.described());
             }
@@ -53,11 +53,11 @@ pub(crate) fn read(mut event: Box<Event>, input: Json, output: Json) -> Result<B
         }
         Kind::Permission => {
             let [old, new, metadata] = input.members(["type", "permission", "metadata"]);
-            event.tool = Some(Tool::new(
+            event.tool = Some(Tool::from_json(
                 &event.session,
                 call.or(name.get("callID")).text(),
                 new.or(old).text(),
-                metadata.0,
+                metadata,
             ));
         }
         Kind::Prompt if !parts.is_none_or(&['[']) => return Err(Fault::Mistyped("prompt")),
@@ -104,7 +104,7 @@ fn read_failure(event: &mut Event, part: Json) {
         (event.kind, event.session.id) = (Kind::ToolError, session.text());
         event.tool = Some(Tool {
             error: error.described(),
-            ..Tool::new(&event.session, call.text(), name.text(), input.0)
+            ..Tool::from_json(&event.session, call.text(), name.text(), input)
         });
     }
 }
@@ -133,8 +133,8 @@ pub(crate) fn reply(decision: Decision, event: &Event) -> [Member; 2] {
     let parts = decision.context.and_then(|text| {
         let added =
             object([("type", value("text")), ("text", value(text)), ("synthetic", value(true))]);
-        let original = pick(&event.raw, ["output"]).0[0].get("parts").items();
-        value(original.map(|part| part.0).chain([added.as_deref()]).collect::<Vec<_>>())
+        let original = pick(&event.raw, ["output"])[0].get("parts").items();
+        value(original.map(Json::raw).chain([added.as_deref()]).collect::<Vec<_>>())
     });
     [object([("args", decision.input), ("output", decision.output), ("parts", parts)]), error]
 }

@@ -117,8 +117,13 @@ pub struct Tool {
 
 impl Tool {
     /// A call of the tool `name`. An empty `id` is derived.
-    pub fn new(session: &Session, mut id: String, name: String, input: Option<&RawValue>) -> Self {
-        let (input, mcp) = (as_object(Json(input)), Mcp::of(&name));
+    pub fn new(session: &Session, id: String, name: String, input: Option<&RawValue>) -> Self {
+        Self::from_json(session, id, name, Json::of(input))
+    }
+
+    pub(crate) fn from_json(session: &Session, mut id: String, name: String, input: Json) -> Self {
+        let input = as_object(input);
+        let mcp = Mcp::of(&name);
         if id.is_empty() {
             let digest =
                 Sha256::digest([&*session.id, &session.turn, &name, input.get()].join("|"));
@@ -131,7 +136,7 @@ impl Tool {
         Self {
             id,
             name,
-            class: class_of(entry, Json(Some(&input))),
+            class: class_of(entry, Json::of(Some(&input))),
             input,
             mcp,
             output: None,
@@ -171,7 +176,7 @@ impl Tool {
     }
 
     pub(crate) fn json(&self) -> Json<'_> {
-        Json(Some(&self.input))
+        Json::of(Some(&self.input))
     }
 
     /// A shell's command lines, a file tool's or a search's paths, a fetch's URL or a task's prompt,

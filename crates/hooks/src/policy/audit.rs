@@ -142,11 +142,11 @@ impl Audit {
 /// Leaves no part of `line` behind when the disk is full, and joins it to no part of another.
 fn append_whole(mut file: &File, line: &str) -> io::Result<()> {
     let length = file.metadata()?.len();
-    let mut last = [b'\n'];
+    let mut last = *b"\n";
     if length > 0 {
         file.read_at(&mut last, length - 1)?;
     }
-    let line = if last == [b'\n'] { Cow::Borrowed(line) } else { format!("\n{line}").into() };
+    let line = if last == *b"\n" { Cow::Borrowed(line) } else { format!("\n{line}").into() };
     let written = file.write_all(line.as_bytes());
     if written.is_err() && file.metadata().is_ok_and(|now| now.len() > length) {
         // An append-only file refuses this, and then the next record ends the line.

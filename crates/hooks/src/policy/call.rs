@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use sandwire_hooks_proto::{Class, Event, Language, Tool};
 
 use super::globs::Disk;
+use super::pairs::Pairs;
 use crate::access::{Access, Form, Places, Use};
 use crate::shell::{Line, Runner};
 
@@ -13,6 +14,8 @@ pub(super) struct Call<'a> {
     pub(super) class: Option<Class>,
     pub(super) lower_name: String,
     pub(super) subjects: Vec<String>,
+    /// Those of the tool's name and the subjects.
+    pub(super) pairs: Pairs,
     pub(super) disk: &'a Disk,
     runners: &'a [Runner],
     /// Stands for the project where the host names none.
@@ -21,6 +24,7 @@ pub(super) struct Call<'a> {
     line: OnceCell<Line>,
     tool_accesses: OnceCell<Vec<Access>>,
     globbed: OnceCell<Vec<Access>>,
+    path_pairs: OnceCell<Pairs>,
 }
 
 impl<'a> Call<'a> {
@@ -31,11 +35,14 @@ impl<'a> Call<'a> {
         disk: &'a Disk,
     ) -> Self {
         let tool = event.tool.as_ref();
+        let lower_name = tool.map(|tool| tool.name.to_lowercase()).unwrap_or_default();
+        let subjects = event.subjects();
         Self {
             event,
+            pairs: Pairs::of(subjects.iter().chain([&lower_name]).map(String::as_bytes)),
             class: tool.map(|tool| tool.class),
-            lower_name: tool.map(|tool| tool.name.to_lowercase()).unwrap_or_default(),
-            subjects: event.subjects(),
+            lower_name,
+            subjects,
             disk,
             runners,
             policy_folder,
@@ -43,6 +50,7 @@ impl<'a> Call<'a> {
             line: OnceCell::new(),
             tool_accesses: OnceCell::new(),
             globbed: OnceCell::new(),
+            path_pairs: OnceCell::new(),
         }
     }
 
@@ -79,6 +87,12 @@ impl<'a> Call<'a> {
             }
             _ => &[],
         }
+    }
+
+    /// Those of all the accesses' paths.
+    pub(super) fn path_pairs(&self) -> &Pairs {
+        self.path_pairs
+            .get_or_init(|| Pairs::of(self.accesses().iter().map(|it| it.path.as_bytes())))
     }
 
     fn accesses_of(&self, tool: &Tool) -> Vec<Access> {

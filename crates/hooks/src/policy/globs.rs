@@ -99,6 +99,10 @@ pub(super) fn is_wild(name: &str) -> bool {
 
 /// Whether `glob` spells out `name`. One that starts with `*` must do so from the name's start.
 pub(super) fn aims_at(glob: &str, name: &str, form: Form) -> bool {
+    let last = glob.bytes().next_back().filter(u8::is_ascii_alphanumeric);
+    if last.is_some() && name.bytes().next_back() != last {
+        return false;
+    }
     let spelled = glob.trim_start_matches('*');
     let says_enough = glob.starts_with('.') || spelled.contains(char::is_alphanumeric);
     let stem = name.trim_start_matches(['.', '*', '\u{1}']);

@@ -5,6 +5,7 @@ mod call;
 mod example;
 mod file;
 mod globs;
+mod pairs;
 mod paths;
 mod pattern;
 mod program;

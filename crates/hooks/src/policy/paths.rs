@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::globs::{Disk, aims_at, candidates, is_wild};
+use super::pairs::Pairs;
 use super::pattern::{BadPattern, Glob, as_typed};
 use crate::access::{Access, BRACE_BYTES, Form, Places};
 use crate::shell::text::expand_braces;
@@ -83,17 +84,14 @@ impl Anchored {
             Some(rest) if rest.starts_with('/') => &rest[1..],
             _ => return false,
         };
-        self.glob.may_match(rest)
-            && (self.glob.is_match(rest)
-                || self.directory.as_ref().is_some_and(|it| it.is_match(rest)))
+        self.glob.is_match(rest) || self.directory.as_ref().is_some_and(|it| it.is_match(rest))
     }
 
     /// A quick test that spares most calls the full one.
-    fn may_be_aimed_at(&self, access: &Access, places: &Places) -> bool {
-        let mut wild = access.path.split('/').filter(|name| *name != "**" && is_wild(name));
+    fn may_be_aimed_at(&self, wild: &[&str], form: Form, pairs: &Pairs, places: &Places) -> bool {
         let names = || self.glob.text.split('/').chain(self.base(places).split('/'));
-        self.glob.may_match(&access.path)
-            || wild.any(|glob| names().any(|name| aims_at(glob, name, access.form)))
+        self.glob.may_match(pairs)
+            || wild.iter().any(|glob| names().any(|name| aims_at(glob, name, form)))
     }
 
     /// A path that it matches, with a character that no call uses in the place of each `*`.
@@ -111,10 +109,13 @@ pub(super) struct Paths<'a> {
 }
 
 impl Paths<'_> {
-    /// A list of exceptions alone covers everything else.
-    pub(super) fn covers(&self, path: &str) -> bool {
+    /// A list of exceptions alone covers everything else. `pairs` has at least the path's own.
+    pub(super) fn covers(&self, path: &str, pairs: &Pairs) -> bool {
         let is_match = |pattern: &PathPattern| {
-            pattern.globs.iter().any(|glob| glob.is_match(path, self.places))
+            pattern
+                .globs
+                .iter()
+                .any(|it| it.glob.may_match(pairs) && it.is_match(path, self.places))
         };
         let mut wanted = self.patterns.iter().filter(|pattern| !pattern.is_exception).peekable();
         (wanted.peek().is_none() || wanted.any(is_match))
@@ -122,22 +123,30 @@ impl Paths<'_> {
     }
 
     /// Whether `access` names a covered file, apart from those that a glob finds on the disk.
-    pub(super) fn is_named_by(&self, access: &Access, disk: &Disk) -> bool {
+    pub(super) fn is_named_by(&self, access: &Access, pairs: &Pairs, disk: &Disk) -> bool {
         match access.form {
-            Form::Name => self.covers(&access.path),
-            Form::NameIfItExists => self.covers(&access.path) && disk.exists(&access.path),
-            Form::Glob | Form::Filter => self.covers(&access.path) || self.is_aimed_at(access),
+            Form::Name => self.covers(&access.path, pairs),
+            Form::NameIfItExists => self.covers(&access.path, pairs) && disk.exists(&access.path),
+            Form::Glob | Form::Filter => {
+                self.covers(&access.path, pairs) || self.is_aimed_at(access, pairs)
+            }
         }
     }
 
     /// Whether a glob spells out a covered name, as `.en*` does `.env`. That holds whether or not
     /// the file is there, but `*` or `*.json` aim at no file in particular.
-    fn is_aimed_at(&self, access: &Access) -> bool {
+    fn is_aimed_at(&self, access: &Access, pairs: &Pairs) -> bool {
+        let wild: Vec<_> =
+            access.path.split('/').filter(|name| *name != "**" && is_wild(name)).collect();
         let globs =
             self.patterns.iter().filter(|pattern| !pattern.is_exception).flat_map(|it| &it.globs);
-        globs.filter(|glob| glob.may_be_aimed_at(access, self.places)).any(|glob| {
-            let example = glob.example(self.places);
-            candidates(access, &example).iter().any(|path| self.covers(path))
-        })
+        globs.filter(|glob| glob.may_be_aimed_at(&wild, access.form, pairs, self.places)).any(
+            |glob| {
+                let example = glob.example(self.places);
+                candidates(access, &example)
+                    .iter()
+                    .any(|path| self.covers(path, &Pairs::of([path.as_bytes()])))
+            },
+        )
     }
 }

@@ -1,22 +1,18 @@
 //! Regular expressions and globs, which cost next to nothing until they may match.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use regex_syntax::hir::literal::Extractor;
+use regex_syntax::hir::literal::{Extractor, Literal};
 use serde::Deserialize;
 
-/// About as long as compiling takes.
-const MAX_LOOKS: usize = 500;
+use super::pairs::Pairs;
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Regex {
     pub(super) text: String,
     /// Every match starts with one of these. Compiling takes longer than a whole `hooks run`.
-    starts: Option<Vec<memchr::memmem::Finder<'static>>>,
-    /// How often those were looked for. In a daemon the compiled expression soon pays.
-    looks: AtomicUsize,
+    starts: Option<Vec<(Pairs, Vec<u8>)>>,
     compiled: OnceLock<Option<regex::Regex>>,
 }
 
@@ -49,32 +45,32 @@ impl TryFrom<String> for Regex {
     fn try_from(text: String) -> Result<Self, BadPattern> {
         let parsed = regex_syntax::parse(&text).map_err(|error| BadPattern::Regex(error.into()))?;
         let starts = Extractor::new().limit_class(2).limit_total(16).extract(&parsed);
-        let starts = starts.literals().map(|starts| {
-            starts
-                .iter()
-                .map(|start| memchr::memmem::Finder::new(start.as_bytes()).into_owned())
-                .collect()
-        });
-        Ok(Self { text, starts, looks: 0.into(), compiled: OnceLock::new() })
+        let with_pairs = |start: &Literal| (Pairs::of([start.as_bytes()]), start.as_bytes().into());
+        let starts = starts.literals().map(|starts| starts.iter().map(with_pairs).collect());
+        Ok(Self { text, starts, compiled: OnceLock::new() })
     }
 }
 
 impl Regex {
+    /// False only if no text with these pairs can match.
+    pub(super) fn may_match(&self, pairs: &Pairs) -> bool {
+        self.starts
+            .as_ref()
+            .is_none_or(|starts| starts.iter().any(|(start, _)| pairs.may_hold(start)))
+    }
+
     /// None if the expression turns out too large to compile.
     pub(super) fn is_match(&self, subject: &str) -> Option<bool> {
-        let is_absent = |start: &memchr::memmem::Finder| start.find(subject.as_bytes()).is_none();
-        let is_hopeless =
-            || self.starts.as_ref().is_some_and(|starts| starts.iter().all(is_absent));
-        if self.compiled.get().is_none()
-            && self.looks.fetch_add(1, Relaxed) < MAX_LOOKS
-            && is_hopeless()
-        {
+        if let Some(Some(regex)) = self.compiled.get() {
+            return Some(regex.is_match(subject));
+        }
+        let is_absent =
+            |(_, start): &(_, Vec<u8>)| memchr::memmem::find(subject.as_bytes(), start).is_none();
+        if self.starts.as_ref().is_some_and(|starts| starts.iter().all(is_absent)) {
             return Some(false);
         }
-        match self.compiled.get_or_init(|| regex::Regex::new(&self.text).ok()) {
-            Some(regex) => Some(regex.is_match(subject)),
-            None => is_hopeless().then_some(false),
-        }
+        let regex = self.compiled.get_or_init(|| regex::Regex::new(&self.text).ok());
+        regex.as_ref().map(|regex| regex.is_match(subject))
     }
 }
 
@@ -82,8 +78,8 @@ impl Regex {
 #[serde(try_from = "String")]
 pub(super) struct Glob {
     pub(super) text: String,
-    /// Every match holds this, and looking for it is far quicker than trying `**`.
-    core: memchr::memmem::Finder<'static>,
+    /// Those of a word that every match holds.
+    core: Pairs,
 }
 
 impl TryFrom<String> for Glob {
@@ -99,14 +95,15 @@ impl Glob {
     pub(super) fn new(text: String) -> Self {
         let simple = text.split(['!', '{', '[', '\\']).next().unwrap_or_default();
         let core = simple.split(['*', '?', '/']).max_by_key(|run| run.len()).unwrap_or_default();
-        Self { core: memchr::memmem::Finder::new(core).into_owned(), text }
+        Self { core: Pairs::of([core.as_bytes()]), text }
     }
 
-    pub(super) fn may_match(&self, text: &str) -> bool {
-        self.core.find(text.as_bytes()).is_some()
+    /// False only if no text with these pairs can match.
+    pub(super) fn may_match(&self, pairs: &Pairs) -> bool {
+        pairs.may_hold(&self.core)
     }
 
     pub(super) fn is_match(&self, text: &str) -> bool {
-        self.text == text || self.may_match(text) && fast_glob::glob_match(&self.text, text)
+        self.text == text || fast_glob::glob_match(&self.text, text)
     }
 }

@@ -7,6 +7,7 @@ use serde::de::Error;
 use super::call::Call;
 use super::example::Example;
 use super::file::some;
+use super::pairs::Pairs;
 use super::paths::{PathPattern, Paths};
 use super::pattern::{Glob, Regex, as_typed};
 use super::runs::{CommandPattern, Match};
@@ -103,7 +104,10 @@ impl Rule {
     fn is_about_tool(&self, call: &Call) -> bool {
         let is_named = |class| {
             self.classes.contains(&class)
-                || self.tool.iter().any(|glob| glob.is_match(&call.lower_name))
+                || self
+                    .tool
+                    .iter()
+                    .any(|glob| glob.may_match(&call.pairs) && glob.is_match(&call.lower_name))
         };
         self.tool.is_empty() || call.class.is_some_and(is_named)
     }
@@ -125,8 +129,10 @@ impl Rule {
         let is_about_tool = self.is_about_tool(call);
         let is_about_files =
             !self.path.is_empty() && call.is_shell() && self.is_about_use(Use::ReadAndWrite);
-        let is_found =
-            |regex: &Regex| call.subjects.iter().any(|it| regex.is_match(it).unwrap_or(true));
+        let is_found = |regex: &Regex| {
+            regex.may_match(&call.pairs)
+                && call.subjects.iter().any(|it| regex.is_match(it).unwrap_or(true))
+        };
         if !(is_about_tool || is_about_files) || !self.matches.as_ref().is_none_or(is_found) {
             return None;
         }
@@ -164,7 +170,7 @@ impl Rule {
             if is_excepted {
                 continue;
             }
-            for pattern in &self.runs {
+            for pattern in self.runs.iter().filter(|pattern| pattern.may_match(command)) {
                 match pattern.matches(command, call.places()) {
                     Match::Certain => {
                         return Some(Cause::Certain(format!("the line runs `{pattern}`")));
@@ -183,15 +189,14 @@ impl Rule {
 
     fn find_path(&self, call: &Call, is_about_tool: bool) -> Option<Cause> {
         let paths = Paths { patterns: &self.path, places: call.places() };
-        let is_named = |access: &&Access| {
+        let is_named = |access: &Access, pairs: &Pairs| {
             (is_about_tool || self.is_about_use(access.usage))
-                && paths.is_named_by(access, call.disk)
+                && paths.is_named_by(access, pairs, call.disk)
         };
-        let access = call
-            .accesses()
-            .iter()
-            .find(is_named)
-            .or_else(|| call.globbed().iter().find(is_named))?;
+        let globbed =
+            || call.globbed().iter().find(|it| is_named(it, &Pairs::of([it.path.as_bytes()])));
+        let access =
+            call.accesses().iter().find(|it| is_named(it, call.path_pairs())).or_else(globbed)?;
         let in_project =
             access.path.strip_prefix(&call.places().project).and_then(|it| it.strip_prefix('/'));
         let path = in_project.unwrap_or(&access.path);
@@ -214,7 +219,10 @@ impl Rule {
             !call.is_shell()
                 && !call.event.tool.as_ref().is_some_and(Tool::sends_files)
                 && !call.accesses().is_empty()
-                && call.accesses().iter().all(|access| paths.covers(&access.path))
+                && call
+                    .accesses()
+                    .iter()
+                    .all(|access| paths.covers(&access.path, call.path_pairs()))
         };
         self.on.contains(&call.event.kind)
             && (self.runs.is_empty() || call.is_shell())

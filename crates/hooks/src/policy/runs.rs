@@ -15,11 +15,14 @@ pub(super) struct CommandPattern {
     pub(super) is_exception: bool,
     rule: Command,
     /// The first words after the program, which must come first in a command too.
-    subcommands: Vec<String>,
-    flags: Vec<String>,
+    subcommands: Vec<Synonyms>,
+    flags: Vec<Synonyms>,
     /// Paths, and the words after a flag. They may stand anywhere.
     operands: Vec<String>,
 }
+
+/// All names of one flag or subcommand.
+type Synonyms = Vec<String>;
 
 /// How a command matches.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -84,9 +87,9 @@ impl TryFrom<String> for CommandPattern {
         for (role, text, _) in rule.parts() {
             let is_path = text.contains('/') || text.starts_with(['.', '~', '*', '$']);
             match role {
-                Role::Flag => flags.push(text.into()),
+                Role::Flag => flags.push(rule.synonyms_of(text)),
                 Role::Operand if flags.is_empty() && operands.is_empty() && !is_path => {
-                    subcommands.push(text.into());
+                    subcommands.push(rule.synonyms_of(text));
                 }
                 _ => operands.push(text.into()),
             }
@@ -102,6 +105,11 @@ impl fmt::Display for CommandPattern {
 }
 
 impl CommandPattern {
+    /// A quick test that rules out most commands.
+    pub(super) fn may_match(&self, command: &Command) -> bool {
+        command.name == self.rule.name || !command.has_plain_name
+    }
+
     /// For rules that deny or ask, so any way to read the command counts.
     pub(super) fn matches<'a>(&self, command: &'a Command, places: &Places) -> Match<'a> {
         let program = if may_be(&command.args[0], &command.name, &self.rule.name) {
@@ -139,12 +147,8 @@ impl CommandPattern {
         self.flags.iter().all(|wanted| {
             command
                 .parts()
-                .any(|(role, text, _)| role == Role::Flag && self.is_same(command, text, wanted))
+                .any(|(role, text, _)| role == Role::Flag && wanted.iter().any(|name| name == text))
         })
-    }
-
-    fn is_same(&self, command: &Command, text: &str, wanted: &str) -> bool {
-        text == wanted || command.is_same(text, wanted) || self.rule.is_same(text, wanted)
     }
 
     /// Tries all ways to read the command in one pass.
@@ -165,7 +169,7 @@ impl CommandPattern {
             let is_unknown = role == Role::Operand && has_unknown(text) && !text.contains('/');
             for (index, wanted) in self.subcommands.iter().enumerate().rev() {
                 let doubtful = met[index].and(Match::Doubtful(text));
-                let next = if may_be(arg, text, wanted) || self.is_same(command, text, wanted) {
+                let next = if wanted.iter().any(|name| may_be(arg, text, name)) {
                     met[index]
                 } else if is_unknown && may_be_unknown {
                     doubtful

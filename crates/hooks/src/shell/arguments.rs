@@ -300,14 +300,17 @@ impl Reader<'_, '_> {
                 (usage.settings, Value::Setting),
                 (usage.commands, Value::Command),
             ];
-            kinds.into_iter().find(|(list, _)| lists(list, name)).map(|(_, value)| value)
+            kinds
+                .into_iter()
+                .find(|(list, _)| !list.is_empty() && lists(list, name))
+                .map(|(_, value)| value)
         };
         let own = in_usage(&self.options);
         if own.is_some() || lists(self.options.switches, name) {
             return own;
         }
         let inherited = self.parent.as_ref().and_then(in_usage);
-        inherited.or_else(|| lists(COMMON_TEXTS, name).then_some(Value::Text))
+        inherited.or_else(|| (name.len() > 1 && lists(COMMON_TEXTS, name)).then_some(Value::Text))
     }
 }
 

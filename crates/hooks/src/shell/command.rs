@@ -56,6 +56,8 @@ pub(crate) struct Command {
     pub(crate) args: Vec<Arg>,
     /// The program, without its directory or version.
     pub(crate) name: String,
+    /// Whether the name has no glob and no unknown.
+    pub(crate) has_plain_name: bool,
     pub(crate) origin: Origin,
     /// Whether it does nothing that an `allow` rule would have to list.
     pub(crate) is_harmless: bool,
@@ -78,7 +80,15 @@ impl Command {
         tokens: Vec<Token>,
         usage: &Usage,
     ) -> Self {
-        Self { args, name, origin, is_harmless: false, tokens, synonyms: usage.synonyms }
+        Self {
+            args,
+            name,
+            has_plain_name: true,
+            origin,
+            is_harmless: false,
+            tokens,
+            synonyms: usage.synonyms,
+        }
     }
 
     /// Its flags (without dashes), their values and its operands, each with the word that holds it.
@@ -86,11 +96,12 @@ impl Command {
         self.tokens.iter().map(|token| (token.role, token.text(&self.args), &self.args[token.word]))
     }
 
-    /// Whether two flags or subcommands mean the same to this program.
-    pub(crate) fn is_same(&self, one: &str, other: &str) -> bool {
-        let has_both =
-            |group: &str| [one, other].iter().all(|name| group.split('=').any(|it| it == *name));
-        one == other || self.synonyms.split(' ').any(has_both)
+    /// The flags or subcommands that mean the same to this program as `name`, which is among them.
+    pub(crate) fn synonyms_of(&self, name: &str) -> Vec<String> {
+        match self.synonyms.split(' ').find(|group| group.split('=').any(|it| it == name)) {
+            Some(group) => group.split('=').map(str::to_owned).collect(),
+            None => vec![name.into()],
+        }
     }
 
     /// The indexes of its arguments, but for the options that only say where or how quietly it works.

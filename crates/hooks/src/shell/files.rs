@@ -166,7 +166,9 @@ impl Walker<'_> {
         let form = match sureness {
             _ if text.is_empty() || text == "-" => return Ok(()),
             Sureness::IfLikeAPath if !is_like_a_path => return Ok(()),
-            _ if is_pattern || text.contains('*') => Form::Glob,
+            _ if is_pattern || self.loop_globs.contains(text) => Form::Glob,
+            // The program may expand it, as git does.
+            _ if text.contains('*') => Form::Filter,
             Sureness::Sure => Form::Name,
             _ if is_like_a_path && !text.contains(' ') => Form::Name,
             _ => Form::NameIfItExists,

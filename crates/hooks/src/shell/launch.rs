@@ -58,6 +58,7 @@ impl Walker<'_> {
             && reading.usage.is_harmless
             && (starts_others || reading.usage.starts == Starts::Nothing)
             && reading.own_tokens().all(|token| token.role != Role::Value(Value::Output));
+        command.has_plain_name = !args[0].is_pattern && !has_unknown(&command.name);
         command.args = args;
         command.tokens = reading.tokens;
         followed

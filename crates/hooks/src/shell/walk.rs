@@ -1,7 +1,7 @@
 //! Goes through the steps of a script in the order in which a shell would.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use sandwire_shell_syntax::{Error, LoopVariable, Node, Script};
@@ -66,6 +66,8 @@ pub(super) struct Walker<'a> {
     pub(super) output: String,
     /// What the line has written to each file, so that a script that it writes and runs is seen.
     pub(super) files: HashMap<String, String>,
+    /// The globs that are values of a loop's variable, and so stand for what they match.
+    pub(super) loop_globs: HashSet<String>,
     /// What `popd` returns to.
     pub(super) directories: Vec<Vec<String>>,
     /// What starts the script that is being walked.
@@ -85,6 +87,7 @@ impl<'a> Walker<'a> {
             depth: 0,
             output: String::new(),
             files: HashMap::new(),
+            loop_globs: HashSet::new(),
             directories: Vec::new(),
             origin: Origin::Line,
             functions: Vec::new(),
@@ -228,6 +231,8 @@ impl<'a> Walker<'a> {
                 }
             }
         }
+        self.loop_globs
+            .extend(values.iter().filter(|arg| arg.is_pattern).map(|arg| arg.text.clone()));
         let values = values.into_iter().map(|arg| arg.text).collect();
         self.scope.set(&variable.name, values);
         Ok(())

@@ -108,7 +108,9 @@ fn what_is_on_the_disk_settles_a_wide_glob_or_a_bare_word() {
     let project = tempfile::tempdir().unwrap();
     let policy = rule("deny", "path = ['**/*.pem', 'secrets/**', '**/.env']");
     let table = |found| {
-        format!("{found} cat certs/*\n{found} cat */key\n{found} tool secrets\nnone du -sh *")
+        format!(
+            "{found} cat certs/*\n{found} for f in */key; do cat \"$f\"; done\n{found} tool secrets\nnone du -sh *"
+        )
     };
     check(&policy, &project, "bash", &table("none"));
     for file in ["certs/a.pem", "secrets/key", ".env"] {

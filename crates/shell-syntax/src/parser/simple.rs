@@ -3,7 +3,7 @@
 use super::redirect::{Reader, Redirect};
 use super::word::Role;
 use super::{Parsed, Parser};
-use crate::{Node, SimpleCommand};
+use crate::{Node, SimpleCommand, Word};
 
 impl Parser<'_> {
     pub(super) fn simple(&mut self) -> Parsed {
@@ -11,7 +11,9 @@ impl Parser<'_> {
         let mut command = SimpleCommand::default();
         let mut document = None;
         loop {
-            if let Some(redirect) = self.redirect()? {
+            if let Some(text) = self.at.take_plain_word() {
+                command.words.push(Word { text: text.into(), ..Word::default() });
+            } else if let Some(redirect) = self.redirect()? {
                 match redirect {
                     Redirect::Text(text) => {
                         command.input = Some(text);
