@@ -87,7 +87,7 @@ impl Provider {
                 Self::Claude => ["", "hook_event_name", "", "", ""],
             },
         );
-        let name: Option<String> = hook.parse();
+        let name = hook.string();
         let known = self.hooks().iter().find(|(hook, _)| name.as_deref() == Some(hook));
         let kind = name.as_ref().map(|_| known.map_or(Kind::Other, |(_, kind)| *kind));
         let number = seq.parse::<i64>();

@@ -38,7 +38,11 @@ impl<'a> Json<'a> {
 
     /// Empty unless it is a string.
     pub(crate) fn text(self) -> String {
-        self.parse().unwrap_or_default()
+        self.string().unwrap_or_default()
+    }
+
+    pub(crate) fn string(self) -> Option<String> {
+        unquote(self.0?).map(Cow::into_owned)
     }
 
     /// A string's text, or any other value's JSON.
@@ -99,11 +103,14 @@ pub(crate) fn pick<'a, const N: usize>(text: &'a str, names: [&str; N]) -> [Json
 fn split_member(text: &str) -> Option<(Cow<'_, str>, &str, &str)> {
     let (key, rest) = split_value(text)?;
     let (value, rest) = split_value(rest.strip_prefix(':')?)?;
-    let key = match key.strip_prefix('"')?.strip_suffix('"')? {
-        plain if plain.bytes().all(|byte| byte != b'\\') => plain.into(),
-        _ => serde_json::from_str::<String>(key).ok()?.into(),
-    };
-    Some((key, value, rest))
+    Some((unquote(key)?, value, rest))
+}
+
+fn unquote(text: &str) -> Option<Cow<'_, str>> {
+    match text.strip_prefix('"')?.strip_suffix('"')? {
+        plain if !plain.as_bytes().contains(&b'\\') => Some(plain.into()),
+        _ => serde_json::from_str::<String>(text).ok().map(Cow::Owned),
+    }
 }
 
 fn split_value(text: &str) -> Option<(&str, &str)> {

@@ -135,6 +135,10 @@ pub(super) fn find(name: &str) -> Option<Entry> {
     [COMMON, CLAUDE, OPENCODE, OPENCLAW].into_iter().find_map(|table| find_in(table, name))
 }
 
+pub(super) fn is_common(name: &str) -> bool {
+    find_in(COMMON, name).is_some()
+}
+
 pub(super) fn is_only_openclaws(name: &str) -> bool {
     find_in(OPENCLAW, name).is_some()
 }

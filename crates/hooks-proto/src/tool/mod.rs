@@ -155,7 +155,10 @@ impl Tool {
     /// Whether, in OpenCode, it could belong to an MCP server. A native tool cannot, or a server
     /// named `read` would take `read_file` away from the rules for files.
     pub fn may_be_mcp(&self) -> bool {
-        matches!(self.class, Class::Other | Class::Mcp) || catalog::is_only_openclaws(&self.name)
+        match self.class {
+            Class::Other | Class::Mcp => true,
+            _ => !catalog::is_common(&self.name) && catalog::is_only_openclaws(&self.name),
+        }
     }
 
     /// Whether it uploads or publishes the files that it reads, so that leave to read them is not
@@ -308,7 +311,7 @@ fn subjects_of((class, members): &Use, input: Json) -> Vec<String> {
 
 /// A line as it stands, or a list of words as the line that would run them.
 fn command_line(command: Json) -> Option<String> {
-    command.parse().or_else(|| {
+    command.string().or_else(|| {
         let words: Vec<String> = command.parse()?;
         shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str)).ok()
     })

@@ -1,6 +1,7 @@
 //! Answers hooks: each within its deadline, and none behind another.
 
 mod context;
+mod input;
 mod queue;
 mod serve;
 mod servers;

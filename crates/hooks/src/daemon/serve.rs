@@ -3,22 +3,19 @@
 use std::io;
 use std::sync::Arc;
 
-use bytes::{Buf, BytesMut};
 use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
-use sandwire_framing::Lines;
-use sandwire_hooks_proto::{Body, Decision, Event, MAX_FRAME_BYTES};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use sandwire_hooks_proto::{Body, Decision, Event, Frame, Undecodable};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::Daemon;
 use super::context::Context;
+use super::input::{self, Batch};
 use super::queue::{MAX_WAITING_BYTES, Queue, weight};
 use crate::{Failure, Handler};
-
-const READ_BYTES: usize = 128 << 10;
 
 impl<H: Handler> Daemon<H> {
     /// Answers the frames of `input` until it ends, and then lets the observed events drain.
@@ -27,7 +24,10 @@ impl<H: Handler> Daemon<H> {
         input: impl AsyncRead + Unpin,
         mut output: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
-        let (queue, (replies, mut batches)) = (Queue::default(), mpsc::channel::<Vec<u8>>(4));
+        let queue = Queue::default();
+        let (replies, mut batches) = mpsc::channel::<Vec<u8>>(4);
+        let (decoded, frames) = mpsc::channel(2);
+        let read = input::read(self.provider, input, decoded);
         let lanes = Lanes {
             daemon: self,
             queue: &queue,
@@ -36,8 +36,8 @@ impl<H: Handler> Daemon<H> {
             gate_bytes: 0,
             replies: Vec::new(),
         };
-        let read = async {
-            let ended = lanes.run(input, replies).await;
+        let answer = async {
+            let ended = lanes.run(frames, replies).await;
             queue.close();
             ended
         };
@@ -53,8 +53,8 @@ impl<H: Handler> Daemon<H> {
                 self.decide(&event, Instant::now() + self.allowance(None)).await;
             }
         };
-        let (read, written, ()) = tokio::join!(read, write, observe);
-        read.and(written)
+        let (read, answered, written, ()) = tokio::join!(read, answer, write, observe);
+        read.and(answered).and(written)
     }
 }
 
@@ -71,37 +71,18 @@ struct Lanes<'a, H> {
 impl<H: Handler> Lanes<'_, H> {
     async fn run(
         mut self,
-        mut input: impl AsyncRead + Unpin,
+        mut input: mpsc::Receiver<Batch>,
         replies: mpsc::Sender<Vec<u8>>,
     ) -> io::Result<()> {
-        let (mut buffer, mut lines) = (BytesMut::new(), Lines::new(MAX_FRAME_BYTES));
-        let (mut is_open, mut is_skipping) = (true, false);
+        let mut is_open = true;
         while is_open || !self.gates.is_empty() {
-            buffer.reserve(READ_BYTES);
             tokio::select! {
                 biased;
                 Some(decided) = self.gates.next() => self.settle(decided),
-                count = input.read_buf(&mut buffer), if is_open => is_open = count? > 0,
-            }
-            let arrival = Instant::now();
-            if !buffer.is_empty() {
-                self.daemon.handler.refresh();
-            }
-            loop {
-                if is_skipping {
-                    let end = memchr::memchr(b'\n', &buffer);
-                    buffer.advance(end.map_or(buffer.len(), |end| end + 1));
-                    is_skipping = end.is_none();
-                }
-                match if is_open { lines.split(&mut buffer) } else { lines.split_last(&mut buffer) }
-                {
-                    Ok(Some(line)) => self.accept(&line, arrival).await,
-                    Ok(None) => break,
-                    Err(_) => {
-                        self.accept(&buffer[..MAX_FRAME_BYTES], arrival).await;
-                        is_skipping = true;
-                    }
-                }
+                batch = input.recv(), if is_open => match batch {
+                    Some(batch) => self.accept_all(batch).await?,
+                    None => is_open = false,
+                },
             }
             if !self.replies.is_empty()
                 && replies.send(std::mem::take(&mut self.replies)).await.is_err()
@@ -112,11 +93,23 @@ impl<H: Handler> Lanes<'_, H> {
         Ok(())
     }
 
-    async fn accept(&mut self, line: &[u8], arrival: Instant) {
+    async fn accept_all(&mut self, batch: Batch) -> io::Result<()> {
+        let frames = batch.frames.await?;
+        if frames.len() > 1 {
+            // Lets the next batch be read, so that it is decoded meanwhile.
+            tokio::task::yield_now().await;
+        }
+        self.daemon.handler.refresh();
+        for frame in frames {
+            self.accept(frame, batch.arrival).await;
+        }
+        Ok(())
+    }
+
+    async fn accept(&mut self, frame: Result<Frame, Undecodable>, arrival: Instant) {
         let daemon = self.daemon;
-        let frame = match daemon.provider.decode(line) {
+        let frame = match frame {
             Ok(frame) => frame,
-            Err(_) if line.trim_ascii().is_empty() => return,
             Err(refused) => {
                 return match refused.seq {
                     Some(seq) => daemon.refuse(seq, refused, &mut self.replies),
@@ -144,14 +137,16 @@ impl<H: Handler> Lanes<'_, H> {
     }
 
     async fn gate(&mut self, seq: i64, event: Arc<Event>, deadline: Instant) {
-        let (daemon, others) = (self.daemon, self.gate_bytes);
+        let daemon = self.daemon;
+        let others = self.gate_bytes;
         self.gate_bytes += weight(&event);
         if others > 0 && self.gate_bytes > MAX_WAITING_BYTES {
             let decision = daemon.conclude(&event, Err(Failure::Overloaded));
             return self.settle((seq, event, decision));
         }
         let mut gate = Box::pin(async move {
-            let (started, decision) = (Instant::now(), daemon.decide(&event, deadline).await);
+            let started = Instant::now();
+            let decision = daemon.decide(&event, deadline).await;
             if started.elapsed() > (deadline - started) * 4 / 5 {
                 tracing::warn!("gate {seq} took over 80% of its time");
             }

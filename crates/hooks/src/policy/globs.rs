@@ -94,7 +94,7 @@ pub(super) fn candidates(access: &Access, example: &str) -> Vec<String> {
 }
 
 pub(super) fn is_wild(name: &str) -> bool {
-    name.contains(['*', '?', '['])
+    name.bytes().any(|byte| matches!(byte, b'*' | b'?' | b'['))
 }
 
 /// Whether `glob` spells out `name`. One that starts with `*` must do so from the name's start.
