@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+use crate::Usage;
 use crate::reaper::Process;
 
 /// A started program. If it is dropped while it runs, its process group is killed and it is reaped.
@@ -32,12 +33,18 @@ impl Child {
 
     /// Its process id, which is also its process group's.
     pub fn id(&self) -> u32 {
-        self.process.pid.as_raw_pid().unsigned_abs()
+        self.process.id().unsigned_abs()
     }
 
     /// Waits for its end. Any number of callers may wait, at any time.
     pub async fn wait(&self) -> io::Result<ExitStatus> {
         wait(&self.process, &self.pidfd).await
+    }
+
+    /// Once it has ended: what it used, with the descendants that it waited for. The peak is that of
+    /// the largest among them. The kernel counts this process's own size at the start towards it.
+    pub fn usage(&self) -> Option<Usage> {
+        self.process.try_reap().ok()?.map(|(_, usage)| usage)
     }
 
     /// Whether it has ended.
@@ -62,7 +69,7 @@ async fn wait(process: &Process, pidfd: &AsyncFd<OwnedFd>) -> io::Result<ExitSta
     loop {
         let mut ready = pidfd.readable().await?;
         match process.try_reap()? {
-            Some(status) => return Ok(status),
+            Some((status, _)) => return Ok(status),
             // A debugger sees the end first.
             None => ready.clear_ready(),
         }
@@ -77,7 +84,8 @@ impl Drop for Child {
         if !self.has_ended()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            let (process, pidfd) = (self.process.clone(), self.pidfd.clone());
+            let process = self.process.clone();
+            let pidfd = self.pidfd.clone();
             runtime.spawn(async move { wait(&process, &pidfd).await });
         }
     }

@@ -3,31 +3,60 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
 
 use crate::launch::{Launch, Leader};
-use crate::{Child, User, reaper};
+use crate::reaper::Process;
+use crate::{Cgroup, Child, User, blocking};
 
 /// The `PATH` of a process that has none, as PID 1 has not.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+/// Each start has a thread, so only this many begin at once. One that takes longer than
+/// [`SLOW_START`] lets the next begin.
+static STARTS: Semaphore = Semaphore::const_new(2);
+const SLOW_START: Duration = Duration::from_millis(50);
+
 /// A program to start, without a shell.
 ///
-/// Unlike the standard library's, it is looked up in this process's `PATH` rather than the
-/// child's, and the child inherits no descriptor but its stdio, and no blocked or ignored signal.
+/// Unlike the standard library's, it is looked up in this process's `PATH` unless it is
+/// [told otherwise](Self::search_own_path), and the child inherits no descriptor but its stdio, and no blocked or ignored signal.
 #[derive(Debug, Clone)]
 pub struct Command {
     argv: Vec<OsString>,
-    search_path: OsString,
+    lookup: Lookup,
+    cgroup: Option<Arc<Cgroup>>,
     /// Whole `NAME=value` entries, by name.
     env: BTreeMap<Vec<u8>, Vec<u8>>,
     leader: Leader,
     cwd: Option<PathBuf>,
     program: Option<PathBuf>,
     user: Option<User>,
+}
+
+#[derive(Debug, Clone)]
+enum Lookup {
+    /// In this value of the parent's `PATH`.
+    Parent(OsString),
+    Child,
+}
+
+/// Cancels a start whose caller has gone.
+struct CancelOnDrop(Option<Process>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        if let Some(process) = &self.0 {
+            process.cancel();
+        }
+    }
 }
 
 /// Why a program did not start.
@@ -77,7 +106,8 @@ impl Command {
         let search_path = search_path.unwrap_or_else(|| DEFAULT_PATH.into());
         let mut command = Self {
             argv: argv.into_iter().map(Into::into).collect(),
-            search_path: search_path.clone(),
+            lookup: Lookup::Parent(search_path.clone()),
+            cgroup: None,
             env: BTreeMap::new(),
             leader: Leader::Group,
             cwd: None,
@@ -155,8 +185,44 @@ impl Command {
         self
     }
 
+    /// Looks the program up in the child's `PATH`, as a shell in the child's directory would.
+    pub fn search_own_path(&mut self) -> &mut Self {
+        self.lookup = Lookup::Child;
+        self
+    }
+
+    /// Starts the child inside `cgroup`.
+    pub fn cgroup(&mut self, cgroup: Arc<Cgroup>) -> &mut Self {
+        self.cgroup = Some(cgroup);
+        self
+    }
+
     /// Starts the program on these three descriptors. Needs a tokio runtime.
+    ///
+    /// It blocks for as long as the file system takes to find the program and the directory.
     pub fn spawn(&self, stdio: [BorrowedFd; 3]) -> Result<Child, SpawnError> {
+        self.spawn_as(Process::default(), stdio)
+    }
+
+    /// The same on another thread, so that a file system that hangs holds up nothing else. Dropping
+    /// the future kills the child, or keeps it from being started.
+    pub async fn start(self, stdio: [OwnedFd; 3]) -> Result<Child, SpawnError> {
+        let permit = STARTS.acquire().await;
+        let process = Process::default();
+        let mut cancel = CancelOnDrop(Some(process.clone()));
+        let spawn = move || self.spawn_as(process, stdio.each_ref().map(AsFd::as_fd));
+        let mut spawned = std::pin::pin!(blocking(spawn));
+        let in_time = tokio::time::timeout(SLOW_START, &mut spawned).await;
+        drop(permit);
+        let spawned = match in_time {
+            Ok(spawned) => spawned,
+            Err(_) => spawned.await,
+        };
+        cancel.0 = None;
+        spawned
+    }
+
+    fn spawn_as(&self, process: Process, stdio: [BorrowedFd; 3]) -> Result<Child, SpawnError> {
         let path = self.program.clone().map_or_else(|| self.locate(), Ok)?;
         let cwd = self.cwd.as_ref().map(|cwd| CString::new(cwd.as_os_str().as_bytes()));
         let invalid =
@@ -168,6 +234,8 @@ impl Command {
             argv: argv.collect::<Result<_, _>>().map_err(invalid)?,
             env: env.collect::<Result<_, _>>().map_err(|_| SpawnError::NulInEnv)?,
             stdio,
+            process: &process,
+            cgroup: self.cgroup.as_deref().map(Cgroup::procs),
             leader: self.leader,
             identity: self.user.as_ref().map(|user| {
                 use rustix::process::{Gid, Uid};
@@ -179,7 +247,7 @@ impl Command {
             }),
             cwd: cwd.transpose().map_err(invalid)?,
         };
-        let (process, pidfd) = reaper::register(|| launch.start())?;
+        let pidfd = process.register(|| launch.start())?;
         Ok(Child::new(process, pidfd)?)
     }
 
@@ -190,12 +258,24 @@ impl Command {
         if name.as_bytes().contains(&b'/') {
             return Ok(name.into());
         }
-        let mut candidates = std::env::split_paths(&self.search_path).map(|dir| dir.join(name));
+        let Lookup::Parent(search_path) = &self.lookup else {
+            return self.locate_in_own_path(name);
+        };
+        let mut candidates = std::env::split_paths(search_path).map(|dir| dir.join(name));
         match candidates.find(|candidate| is_executable(candidate)) {
             Some(found) if found.is_absolute() => Ok(found),
             Some(_) => Err(SpawnError::RelativeToCwd),
             None => Err(SpawnError::NotInPath),
         }
+    }
+
+    /// A relative result begins at the child's directory.
+    fn locate_in_own_path(&self, name: &OsStr) -> Result<PathBuf, SpawnError> {
+        let entry = self.env.get(b"PATH".as_slice()).ok_or(SpawnError::NotInPath)?;
+        let search_path = OsStr::from_bytes(&entry["PATH=".len()..]);
+        let directory = self.cwd.as_deref().unwrap_or(Path::new("."));
+        let mut candidates = std::env::split_paths(search_path).map(|dir| dir.join(name));
+        candidates.find(|found| is_executable(&directory.join(found))).ok_or(SpawnError::NotInPath)
     }
 }
 

@@ -16,10 +16,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 use std::sync::OnceLock;
 
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{Gid, Pid, Resource, Rlimit, Uid, WaitOptions};
+use rustix::process::{Gid, Pid, Resource, Rlimit, Uid};
 
-use crate::SpawnError;
+use crate::reaper::Process;
+use crate::{SpawnError, oom};
 
 /// The child makes a dozen shallow calls; this is ample even without optimisation.
 const STACK_BYTES: usize = 32 << 10;
@@ -52,6 +54,9 @@ pub(crate) struct Launch<'a> {
     pub(crate) argv: Vec<CString>,
     pub(crate) env: Vec<CString>,
     pub(crate) stdio: [BorrowedFd<'a>; 3],
+    pub(crate) process: &'a Process,
+    /// The `cgroup.procs` of the cgroup to enter.
+    pub(crate) cgroup: Option<BorrowedFd<'a>>,
     pub(crate) leader: Leader,
     pub(crate) cwd: Option<CString>,
     /// The user, the primary group, and all groups.
@@ -80,17 +85,16 @@ impl From<Errno> for Failure {
 }
 
 impl Launch<'_> {
-    /// Returns once the program runs, with its pid and pidfd.
-    pub(crate) fn start(&self) -> Result<(Pid, OwnedFd), SpawnError> {
+    /// Returns once the program runs, with its pidfd.
+    pub(crate) fn start(&self) -> Result<OwnedFd, SpawnError> {
         let mut shared = Shared {
             launch: self,
             argv: pointers(&self.argv),
             env: pointers(&self.env),
             failure: None,
         };
-        let (pid, pidfd) = clone_and_wait(&mut shared)?;
-        let Some(failure) = shared.failure else { return Ok((pid, pidfd)) };
-        _ = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(pid), WaitOptions::empty()));
+        let pidfd = clone_and_wait(&mut shared)?;
+        let Some(failure) = shared.failure else { return Ok(pidfd) };
         let path = |path: &CStr| OsStr::from_bytes(path.to_bytes()).into();
         Err(match failure {
             Failure::Setup(errno) => SpawnError::System(errno.into()),
@@ -110,10 +114,11 @@ fn pointers(strings: &[CString]) -> Vec<*const c_char> {
     strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
 }
 
-fn clone_and_wait(shared: &mut Shared) -> io::Result<(Pid, OwnedFd)> {
+fn clone_and_wait(shared: &mut Shared) -> io::Result<OwnedFd> {
     const FLAGS: c_int = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
     let mut stack = [MaybeUninit::<u128>::uninit(); STACK_BYTES / size_of::<u128>()];
-    let (stack_top, mut pidfd) = (stack.as_mut_ptr_range().end.cast(), -1);
+    let stack_top = stack.as_mut_ptr_range().end.cast();
+    let mut pidfd = -1;
     // A handler of ours must not run in the child, on memory that is ours.
     let mask = set_signal_mask(u64::MAX);
     // SAFETY: with CLONE_VFORK this thread sleeps until the child has left our memory, so `stack`
@@ -124,14 +129,15 @@ fn clone_and_wait(shared: &mut Shared) -> io::Result<(Pid, OwnedFd)> {
     let error = io::Error::last_os_error();
     set_signal_mask(mask);
     let pid = Pid::from_raw(pid.max(0)).ok_or(error)?;
+    // It may have been killed before it could say so itself.
+    shared.launch.process.announce(pid);
     if pidfd < 0 {
         // An older kernel ignores the flag.
         _ = rustix::process::kill_process_group(pid, rustix::process::Signal::KILL);
-        _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
         return Err(io::Error::other("this kernel has no pidfd: Linux 5.3 or later is needed"));
     }
     // SAFETY: the kernel has just made this descriptor for us.
-    Ok((pid, unsafe { OwnedFd::from_raw_fd(pidfd) }))
+    Ok(unsafe { OwnedFd::from_raw_fd(pidfd) })
 }
 
 extern "C" fn child(shared: *mut c_void) -> c_int {
@@ -144,6 +150,21 @@ extern "C" fn child(shared: *mut c_void) -> c_int {
 
 fn become_program(shared: &Shared) -> Result<Infallible, Failure> {
     let launch = shared.launch;
+    launch.process.announce(rustix::process::getpid());
+    if launch.process.is_cancelled() {
+        return Err(Errno::CANCELED.into());
+    }
+    if let Some(procs) = launch.cgroup {
+        rustix::io::write(procs, b"0")?;
+    }
+    // Another user could not open it. The kernel lets the child of a `vfork` have a score of its own.
+    let score = oom::CHILD_SCORE.get().and_then(|score| {
+        Some((
+            rustix::fs::open(oom::SCORE_FILE, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())
+                .ok()?,
+            score,
+        ))
+    });
     match launch.leader {
         Leader::Group => rustix::process::setpgid(None, None)?,
         Leader::Session => drop(rustix::process::setsid()?),
@@ -164,8 +185,9 @@ fn become_program(shared: &Shared) -> Result<Infallible, Failure> {
             .and_then(|()| rustix::thread::set_thread_res_uid(*uid, *uid, *uid))
             .map_err(Failure::User)?;
     }
-    if let Some(cwd) = &launch.cwd {
-        rustix::process::chdir(cwd.as_c_str()).map_err(Failure::Cwd)?;
+    // Written by root, it would also become the lowest score that the child may return to.
+    if let Some((file, score)) = score {
+        _ = rustix::io::write(file, score.as_bytes());
     }
     rustix::stdio::dup2_stdin(launch.stdio[0])?;
     rustix::stdio::dup2_stdout(launch.stdio[1])?;
@@ -173,6 +195,10 @@ fn become_program(shared: &Shared) -> Result<Infallible, Failure> {
     // SAFETY: the descriptor table is the child's own copy. Before Linux 5.9 the call fails, and
     // only what this process inherited without close-on-exec is passed on.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    // Only now, since it can hang, and would hold other commands' pipes open meanwhile.
+    if let Some(cwd) = &launch.cwd {
+        rustix::process::chdir(cwd.as_c_str()).map_err(Failure::Cwd)?;
+    }
     if let Some(limit) = INHERITED_LIMIT.get() {
         rustix::process::setrlimit(Resource::Nofile, *limit)?;
     }

@@ -24,8 +24,10 @@ impl Pty {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let master = rustix::pty::openpt(flags)?;
         rustix::pty::unlockpt(&master)?;
-        let slave = rustix::pty::ioctl_tiocgptpeer(&master, flags)?;
-        let path = rustix::pty::ptsname(&master, [])?.to_string_lossy().into_owned().into();
+        let path: PathBuf =
+            rustix::pty::ptsname(&master, [])?.to_string_lossy().into_owned().into();
+        // By its name, as the C library always could: older gVisor has no `TIOCGPTPEER`.
+        let slave = rustix::fs::open(&path, flags.into(), rustix::fs::Mode::empty())?;
         let mut modes = rustix::termios::tcgetattr(&slave)?;
         modes.input_modes |= InputModes::IUTF8;
         rustix::termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
