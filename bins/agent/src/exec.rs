@@ -1,12 +1,14 @@
 use std::ffi::OsString;
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context;
 use futures::StreamExt;
 use sandwire_cli::terminal::{self, RawMode};
-use sandwire_cli::{EnvArgs, code};
-use sandwire_exec::{Child, Command, Error, ExitStatus, Signal, Size, StartFailure};
+use sandwire_cli::{EnvArgs, LimitArgs, code};
+use sandwire_exec::{Child, Command, Error, ExitStatus, Signal, Size, StartFailure, Usage};
 use sandwire_transport::stdio;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -30,6 +32,13 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DURATION", value_parser = sandwire_cli::duration)]
     timeout: Option<Duration>,
 
+    #[command(flatten)]
+    limits: LimitArgs,
+
+    /// Write its CPU time, its peak memory and how it ended to this file here, as JSON
+    #[arg(long, value_name = "FILE", conflicts_with = "plain")]
+    usage: Option<PathBuf>,
+
     /// Run it on a terminal
     #[arg(long, short)]
     tty: bool,
@@ -40,6 +49,29 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     target: Target,
+}
+
+/// What `--usage` writes.
+#[derive(serde::Serialize)]
+struct Report {
+    exit_code: u8,
+    signal: Option<u8>,
+    timed_out: bool,
+    /// A command whose start has timed out has none.
+    #[serde(flatten)]
+    usage: Option<Usage>,
+}
+
+impl Report {
+    fn new(status: ExitStatus, usage: Option<Usage>) -> Self {
+        let signal = if let ExitStatus::Signal(number) = status { Some(number) } else { None };
+        Self {
+            exit_code: status.process_code(),
+            signal,
+            timed_out: status == ExitStatus::TimedOut,
+            usage,
+        }
+    }
 }
 
 /// What this process hears.
@@ -93,6 +125,20 @@ impl Args {
         if let Some(timeout) = self.timeout {
             command.timeout(timeout);
         }
+        if let Some(bytes) = self.limits.memory {
+            command.memory_limit(bytes);
+        }
+        if let Some(count) = self.limits.pids {
+            command.pids_limit(count);
+        }
+        // Now, so that a path that cannot be written costs no run.
+        let create = |path: &PathBuf| {
+            File::create(path).with_context(|| format!("cannot write {}", path.display()))
+        };
+        let usage_file = self.usage.as_ref().map(create).transpose()?;
+        if usage_file.is_some() {
+            command.require_usage();
+        }
         if self.plain {
             command.plain();
         }
@@ -116,14 +162,27 @@ impl Args {
                 },
             }
         };
-        let ended = match started {
-            Ok(child) => accompany(child, self.tty, heard).await?,
-            Err(error) => Err(error),
+        let (ended, usage) = match started {
+            Ok(mut child) => (accompany(&mut child, self.tty, heard).await?, child.usage()),
+            Err(error) => (Err(error), None),
         };
         match ended {
             Ok(status) => {
                 if status == ExitStatus::TimedOut {
                     sandwire_cli::warn(NAME, "the command timed out");
+                }
+                if let Some(usage) = usage.filter(|usage| usage.out_of_memory) {
+                    let kill = sandwire_cli::describe_memory_kill(
+                        "the command",
+                        self.limits.memory,
+                        usage.peak_memory_bytes,
+                    );
+                    sandwire_cli::warn(NAME, kill);
+                }
+                if let Some(mut file) = usage_file {
+                    let report = sandwire_cli::to_json(&Report::new(status, usage))?;
+                    writeln!(file, "{report}")
+                        .context("the command ran, but its usage cannot be written")?;
                 }
                 Ok(status.process_code())
             }
@@ -145,27 +204,33 @@ impl Args {
 
 /// Passes signals and resizes on until the command ends.
 async fn accompany(
-    mut child: Child,
+    child: &mut Child,
     tty: bool,
     mut heard: impl futures::Stream<Item = Heard> + Unpin,
 ) -> io::Result<Result<ExitStatus, Error>> {
-    let (control, raw_mode) = (child.control(), if tty { RawMode::enter()? } else { None });
-    let resize = || tty.then(|| control.resize(size()));
+    let control = child.control();
+    let raw_mode = if tty { RawMode::enter()? } else { None };
+    let resize = || {
+        if tty {
+            _ = control.resize(size());
+        }
+    };
     resize();
     let mut wait = std::pin::pin!(child.wait());
     let ended = loop {
-        match tokio::select! { ended = &mut wait => Err(ended), Some(heard) = heard.next() => Ok(heard) }
-        {
-            Ok(Heard::Resize) => drop(resize()),
-            // A shell on a terminal ignores TERM, and would keep this one raw. Leaving ends it.
-            Ok(Heard::Signal(name, number))
-                if (tty && matches!(name, Signal::Term | Signal::Hup))
-                    || control.signal(name).is_err() =>
-            {
-                break Ok(ExitStatus::Signal(number));
+        let next = tokio::select! {
+            ended = &mut wait => break ended,
+            Some(next) = heard.next() => next,
+        };
+        match next {
+            Heard::Resize => resize(),
+            Heard::Signal(name, number) => {
+                // A shell on a terminal ignores TERM, and would keep this one raw. Leaving ends it.
+                let is_leaving = tty && matches!(name, Signal::Term | Signal::Hup);
+                if is_leaving || control.signal(name).is_err() {
+                    break Ok(ExitStatus::Signal(number));
+                }
             }
-            Ok(Heard::Signal(..)) => {}
-            Err(ended) => break ended,
         }
     };
     // A full-screen program that was cut off has not tidied up.

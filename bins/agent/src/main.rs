@@ -3,7 +3,10 @@
 mod exec;
 mod forward;
 mod info;
+#[cfg(target_os = "linux")]
+mod init;
 mod link;
+mod ports;
 mod reseed;
 #[cfg(target_os = "linux")]
 mod serve;
@@ -26,6 +29,8 @@ enum Cli {
     Exec(exec::Args),
     /// Pass connections on between ports or Unix sockets here and in the sandbox, and print where they listen
     Forward(forward::Args),
+    /// List the sockets that listen in the sandbox, or wait for a port
+    Ports(ports::Args),
     /// Hold one link to the sandbox, and offer it to other clients on a Unix socket
     Link(link::Args),
     /// Print the agent's version and capabilities, once it is ready
@@ -35,11 +40,14 @@ enum Cli {
 }
 
 fn main() {
+    #[cfg(target_os = "linux")]
+    init::run_if_init();
     match sandwire_cli::parse() {
         #[cfg(target_os = "linux")]
         Cli::Serve(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
         Cli::Exec(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
         Cli::Forward(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
+        Cli::Ports(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
         Cli::Link(args) => sandwire_cli::run(NAME, LevelFilter::INFO, args.run()),
         Cli::Info(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),
         Cli::Reseed(args) => sandwire_cli::run(NAME, LevelFilter::WARN, args.run()),

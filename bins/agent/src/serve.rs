@@ -31,9 +31,7 @@ impl Args {
         let stop = sandwire_cli::stop_signal()?.shared();
         sandwire_process::reap_orphans()?;
         sandwire_process::raise_descriptor_limit()?;
-        if std::process::id() == 1 {
-            sandwire_machine::boot();
-        }
+        sandwire_process::oom::protect();
         let server = Server::new().first_frame_timeout(self.first_frame_timeout);
 
         if self.listen == [ListenAddress::Stdio] {
@@ -64,7 +62,11 @@ async fn bind(address: &ListenAddress) -> Result<Listener, ListenError> {
     loop {
         match Listener::bind(address) {
             Err(error) if attempts_left > 0 => tracing::warn!("{error}; trying again"),
-            bound => return bound.inspect(|_| tracing::info!("listening on {address}")),
+            Err(error) => return Err(error),
+            Ok(listener) => {
+                tracing::info!("listening on {address}");
+                return Ok(listener);
+            }
         }
         attempts_left -= 1;
         tokio::time::sleep(VSOCK_PAUSE).await;

@@ -71,7 +71,7 @@ async fn serve_stdio(server: Server, stop: impl Future<Output = ()>) -> anyhow::
         _ = rustix::pipe::fcntl_setpipe_size(fd, PIPE_BYTES);
         fd.try_clone_to_owned().map(File::from)
     });
-    let served = tokio::task::spawn_blocking(move || server.serve_blocking(input?, output?));
+    let served = sandwire_transport::thread::run(move || server.serve_blocking(input?, output?));
     let stopped = async {
         stop.await;
         tokio::time::sleep(TIDYING).await;

@@ -13,6 +13,8 @@ pub(crate) enum Mistake {
         "text follows the value's closing quote; put the whole value in the other kind of quotes"
     )]
     AfterQuote,
+    #[error("a backslash does not escape a quote; put the whole value in the other kind of quotes")]
+    EscapedQuote,
     #[error("` #` could start a comment or belong to the value; quote the value")]
     Ambiguous,
 }
@@ -57,9 +59,16 @@ fn parse_entry<'a>(
     rest = &rest[1..];
     loop {
         if let Some((last, after)) = rest.split_once(quote) {
-            let after = after.trim_start();
-            let clean = after.is_empty() || after.starts_with('#');
-            return if clean { Ok((name, value + last)) } else { Err(Mistake::AfterQuote) };
+            // A comment needs a space before it, or `"a"#b"` would lose its end.
+            let is_comment = after.starts_with([' ', '\t']) && after.trim_start().starts_with('#');
+            // Other readers take a quote after an odd number of backslashes for part of the value.
+            let backslashes = last.len() - last.trim_end_matches('\\').len();
+            let may_be_escaped = backslashes % 2 == 1 && (quote == '"' || after.contains(quote));
+            return match after.trim_start() {
+                _ if may_be_escaped => Err(Mistake::EscapedQuote),
+                after if after.is_empty() || is_comment => Ok((name, value + last)),
+                _ => Err(Mistake::AfterQuote),
+            };
         }
         value.extend([rest, "\n"]);
         rest = more.next().ok_or(Mistake::OpenQuote)?;
@@ -85,6 +94,11 @@ mod tests {
         assert_eq!(parse("A B=1"), Err((1, Mistake::BadName)));
         assert_eq!(parse("A='1\nB=2"), Err((1, Mistake::OpenQuote)));
         assert_eq!(parse("A='it''s'"), Err((1, Mistake::AfterQuote)));
+        assert_eq!(parse(r##"A="a"#b""##), Err((1, Mistake::AfterQuote)));
+        for escaped in [r##"A="pa\"#ss""##, r#"A="pa\" #ss""#, r"A='pa\' #ss'", "A=\"a\\\"\n#b\""] {
+            assert_eq!(parse(escaped), Err((1, Mistake::EscapedQuote)), "{escaped}");
+        }
+        assert_eq!(parse(r"A='C:\'").unwrap()[0].1, r"C:\");
         assert_eq!(parse("A=1 # one"), Err((1, Mistake::Ambiguous)));
     }
 }

@@ -1,4 +1,5 @@
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::exit;
 
 use sandwire_transport::{Printable, os_reason};
@@ -53,7 +54,10 @@ fn hold_link() -> ! {
 pub fn run(name: &str, level: LevelFilter, main: impl Future<Output = anyhow::Result<u8>>) -> ! {
     let ended = start_logging(level).and_then(|()| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let ended = runtime.block_on(main);
+        report_panics(name);
+        let Ok(ended) = catch_unwind(AssertUnwindSafe(|| runtime.block_on(main))) else {
+            exit(code::FAILED.into())
+        };
         // Tasks are dropped, which kills what they ran, but a thread that reads a terminal is left.
         runtime.shutdown_background();
         ended
@@ -66,6 +70,25 @@ pub fn run(name: &str, level: LevelFilter, main: impl Future<Output = anyhow::Re
         code::FAILED
     });
     exit(code.into())
+}
+
+/// A panic's own exit code would pass for a command's. tokio panics when a terminal's reader or
+/// writer gets no thread.
+fn report_panics(name: &str) {
+    let name = name.to_owned();
+    let default = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if panic.payload_as_str().is_some_and(|text| text.contains("can't spawn worker thread")) {
+            let cause =
+                sandwire_transport::thread::explain("a thread", io::ErrorKind::WouldBlock.into());
+            crate::warn(&name, cause);
+        } else {
+            default(panic);
+        }
+        if cfg!(panic = "abort") {
+            exit(code::FAILED.into());
+        }
+    }));
 }
 
 /// An error and its causes, without those that it already quotes.

@@ -49,6 +49,14 @@ pub enum Capability {
     Sockets,
     /// `listen` and `accept` as first frames.
     Listen,
+    /// [`Options::search_env_path`].
+    Path,
+    /// [`Options::memory_bytes`] and [`Options::pids`].
+    Limits,
+    /// The [`Usage`] in `exit`.
+    Usage,
+    /// `ports` as a first frame.
+    Ports,
 }
 
 /// Names of capabilities, some of which may be newer than this crate.
@@ -117,6 +125,15 @@ pub struct Options {
     /// Names and values, laid over the frame's `env`.
     #[serde(skip_serializing_if = "is_default")]
     pub env: Vec<(Binary, Binary)>,
+    /// Looks the program up in the command's `PATH`, and not in the agent's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub search_env_path: bool,
+    /// The most memory for the command and its descendants together.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory_bytes: Option<u64>,
+    /// The most processes and threads for them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pids: Option<u32>,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,
@@ -186,7 +203,101 @@ pub struct Ending {
     /// Whether the agent ended it because its time was up.
     #[serde(skip_serializing_if = "is_default")]
     pub timed_out: bool,
+    /// What it used.
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage: Option<Usage>,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,
+}
+
+/// What a command used, with the descendants that it waited for. Under a limit, all of them count.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// From its start to its end, in microseconds.
+    pub elapsed_us: u64,
+    /// CPU time in its own code.
+    pub user_us: u64,
+    /// CPU time in the kernel.
+    pub system_us: u64,
+    /// The resident size of its largest process. Under a memory limit it is the most that all held
+    /// together, with the files that they brought into the page cache.
+    pub peak_memory_bytes: Option<u64>,
+    /// Whether the kernel killed it for lack of memory.
+    pub out_of_memory: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
+}
+
+/// A first frame: which sockets listen. They come as a command's stdout would, a
+/// [line](ListeningSocket::to_line) each.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ports {
+    /// Waits until this TCP port listens, and gives only its sockets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wait: Option<u16>,
+    /// Only `wants`, `silence_ms` and `timeout_ms` count.
+    #[serde(flatten)]
+    pub options: Options,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
+}
+
+/// A socket in the sandbox that waits for connections or datagrams.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListeningSocket {
+    /// Its kind.
+    pub protocol: Protocol,
+    /// Its IP address, or a Unix socket's path.
+    pub address: String,
+    /// Unless it is a Unix socket.
+    pub port: Option<u16>,
+    /// A process that holds it, if the agent may inspect one.
+    pub pid: Option<u32>,
+    /// That process's name.
+    pub program: Option<String>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
+}
+
+impl ListeningSocket {
+    /// As JSON, with a newline.
+    pub fn to_line(&self) -> Vec<u8> {
+        let mut line = serde_json::to_vec(self).expect("it has only strings and numbers");
+        line.push(b'\n');
+        line
+    }
+
+    /// Reads such a line.
+    pub fn from_line(line: &[u8]) -> Result<Self, crate::DecodeError> {
+        serde_json::from_slice(line).map_err(|cause| crate::DecodeError::malformed(cause, line))
+    }
+}
+
+/// A kind of socket.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[allow(missing_docs, reason = "the names say it all")]
+pub enum Protocol {
+    #[default]
+    Tcp,
+    Udp,
+    Unix,
 }

@@ -31,7 +31,8 @@ impl Failure {
     pub fn of(message: &str) -> Self {
         const NOT_FOUND: [&str; 3] =
             ["executable file not found in $PATH", "no such file or directory", "no command"];
-        const REFUSED: [&str; 8] = [
+        const REFUSED: [&str; 9] = [
+            "exec: limit: ",
             "hello: ",
             "forward: connect ",
             "expected first frame type ",

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::extension::{Capabilities, Ending, Forward, Hello, Link, Options, Signal, Size};
+use crate::extension::{Capabilities, Ending, Forward, Hello, Link, Options, Ports, Signal, Size};
 use crate::raw::is_default;
 use crate::{Channel, RawFrame, StartFailure};
 
@@ -87,6 +87,8 @@ pub enum Frame {
         /// The listener's port, or 0 for a Unix socket.
         port: u16,
     },
+    /// sandwire's: a client's first frame for the sockets that listen.
+    Ports(Box<Ports>),
     /// A type that this version does not know, or one with a `sandwire` field that it cannot read.
     Unknown(Box<RawFrame>),
 }
@@ -217,6 +219,7 @@ impl From<RawFrame> for Frame {
             FrameType::Listen => read(more).map(Self::Listen),
             FrameType::Accept => read(more).map(Self::Accept),
             FrameType::Ready => read(&more["port"]).map(|port| Self::Ready { port }),
+            FrameType::Ports => read(more).map(Self::Ports),
             FrameType::Unknown => None,
         };
         known.unwrap_or_else(|| Self::Unknown(Box::new(raw)))
@@ -260,6 +263,7 @@ impl From<Frame> for RawFrame {
                 Self { sandwire: json!({ "channel": channel, "len": len }), ..bare }
             }
             Frame::Link(link) => Self { sandwire: json!(link), ..bare },
+            Frame::Ports(ports) => Self { sandwire: json!(ports), ..bare },
             Frame::Unknown(raw) => *raw,
         }
     }

@@ -9,11 +9,13 @@ mod wire;
 
 pub use client::{
     Accepted, Child, Command, Control, Error, ExitStatus, Listening, Output, PartialOutput,
-    forward, info, reseed,
+    forward, info, ports, reseed, wait_for_port,
 };
 pub use link::Link;
 pub use sandwire_exec_proto as proto;
-pub use sandwire_exec_proto::extension::{Capability, Hello, Signal, Size};
+pub use sandwire_exec_proto::extension::{
+    Capability, Hello, ListeningSocket, Protocol, Signal, Size, Usage,
+};
 pub use sandwire_exec_proto::{Channel, DEFAULT_PORT, Reseed, StartFailure};
 #[cfg(all(feature = "server", target_os = "linux"))]
 pub use sandwire_machine::Machine;

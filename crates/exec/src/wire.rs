@@ -22,6 +22,8 @@ pub(crate) struct Terms {
     pub(crate) signals: bool,
     pub(crate) status: bool,
     pub(crate) raw: bool,
+    #[cfg(all(feature = "server", target_os = "linux"))]
+    pub(crate) usage: bool,
     /// The longest silence, if there are keepalives.
     pub(crate) silence: Option<Duration>,
 }
@@ -37,18 +39,21 @@ impl Terms {
             signals,
             status: agreed.has(Capability::Status),
             raw: agreed.has(Capability::Raw),
+            #[cfg(all(feature = "server", target_os = "linux"))]
+            usage: agreed.has(Capability::Usage),
             silence,
         }
     }
 
     #[cfg(all(feature = "server", target_os = "linux"))]
     pub(crate) fn granted(self) -> Capabilities {
-        use Capability::{Keepalive, Raw, Signals, Status};
+        use Capability::{Keepalive, Raw, Signals, Status, Usage};
         let all = [
             (Signals, self.signals),
             (Status, self.status),
             (Raw, self.raw),
             (Keepalive, self.silence.is_some()),
+            (Usage, self.usage),
         ];
         all.into_iter().filter_map(|(capability, holds)| holds.then_some(capability)).collect()
     }

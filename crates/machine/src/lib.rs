@@ -4,7 +4,9 @@
 mod init;
 mod kernel;
 mod reseed;
+mod shutdown;
 
-pub use init::boot;
+pub use init::{Init, boot};
 pub use kernel::Kernel;
 pub use reseed::{Machine, ReseedError};
+pub use shutdown::power_off;

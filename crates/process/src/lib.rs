@@ -10,6 +10,7 @@ pub mod oom;
 pub mod pty;
 mod reaper;
 mod removals;
+pub mod sockets;
 pub mod tree;
 mod usage;
 mod user;

@@ -107,6 +107,21 @@ impl Sandbox {
         Ok(fs::Client::connect(&self.connector).await?)
     }
 
+    /// The sockets that listen in the sandbox, with their processes.
+    pub async fn ports(&self) -> Result<Vec<exec::ListeningSocket>, Error> {
+        Ok(exec::ports(self.connector.agent().await?).await?)
+    }
+
+    /// Waits until something in the sandbox listens on the TCP `port`. Returns its sockets, or
+    /// `None` after `timeout`.
+    pub async fn wait_for_port(
+        &self,
+        port: u16,
+        timeout: Option<std::time::Duration>,
+    ) -> Result<Option<Vec<exec::ListeningSocket>>, Error> {
+        Ok(exec::wait_for_port(self.connector.agent().await?, port, timeout).await?)
+    }
+
     /// Listens at `here`, and joins each connection to `there` in the sandbox.
     pub async fn forward(&self, here: &Endpoint, there: &Endpoint) -> Result<Forwarding, Error> {
         Ok(Forwarding::inward(&self.connector, here, there).await?)

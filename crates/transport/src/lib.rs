@@ -16,6 +16,7 @@ mod silence;
 pub mod stdio;
 mod stream;
 pub mod subprocess;
+pub mod thread;
 pub mod unix;
 #[cfg(target_os = "linux")]
 pub mod vsock;

@@ -98,7 +98,8 @@ impl Drop for TerminateOnDrop {
 /// through the stream. If it asks for a password, it has the terminal until its first output.
 pub fn spawn(mut command: Command) -> io::Result<(Stream, Handle)> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-    let child = SharedChild::spawn(&mut command)?;
+    let child = SharedChild::spawn(&mut command)
+        .map_err(|cause| crate::thread::explain("a process", cause))?;
     let pipes = (child.take_stdin(), child.take_stdout(), child.take_stderr());
     let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
         unreachable!("all three are piped");
@@ -110,7 +111,7 @@ pub fn spawn(mut command: Command) -> io::Result<(Stream, Handle)> {
     // A thread rather than a SIGCHLD handler, which belongs to the host program.
     let (report, exited) = oneshot::channel();
     let watched = (handle.clone(), foreground.clone());
-    std::thread::Builder::new().spawn(move || {
+    crate::thread::spawn(move || {
         let (handle, foreground) = watched;
         foreground.lend_on_demand();
         report.send(handle.0.child.wait())

@@ -3,12 +3,13 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use sandwire_exec_proto::Frame;
-use sandwire_exec_proto::extension::{Capability, Signal, Size};
+use sandwire_exec_proto::extension::{Capability, Signal, Size, Usage};
 use sandwire_transport::{LinkError, Reader, Writer};
 use tokio::io::{AsyncWrite, DuplexStream, duplex};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::status::Ended;
 use super::{Error, ExitStatus, Session, Stdio};
 
 /// How much of each stream waits here, beyond what the connection holds.
@@ -32,8 +33,8 @@ pub struct Child {
 }
 
 enum State {
-    Running(AbortOnDropHandle<Result<ExitStatus, Error>>),
-    Ended(ExitStatus),
+    Running(AbortOnDropHandle<Result<Ended, Error>>),
+    Ended(Ended),
     Failed,
 }
 
@@ -63,7 +64,7 @@ impl Child {
     pub(super) async fn start(
         session: Session,
         stdio: Stdio,
-        conclude: impl FnOnce(&Result<ExitStatus, Error>) + Send + 'static,
+        conclude: impl FnOnce(&Result<Ended, Error>) + Send + 'static,
     ) -> Result<Self, Error> {
         let (announce, started) = oneshot::channel();
         let (control, controls) = mpsc::unbounded_channel();
@@ -129,12 +130,20 @@ impl Child {
         self.stderr = None;
         let ended = match &mut self.state {
             State::Running(session) => session.await,
-            State::Ended(status) => return Ok(*status),
+            State::Ended(ended) => return Ok(ended.status),
             State::Failed => return Err(LinkError::closed().into()),
         };
         let ended = ended.unwrap_or_else(|task| Err(LinkError::from(io::Error::from(task)).into()));
-        self.state = ended.as_ref().map_or(State::Failed, |status| State::Ended(*status));
-        ended
+        self.state = ended.as_ref().map_or(State::Failed, |ended| State::Ended(*ended));
+        Ok(ended?.status)
+    }
+
+    /// What it used, once [`wait`](Self::wait) has returned its status. A plain agent does not say.
+    pub fn usage(&self) -> Option<Usage> {
+        match &self.state {
+            State::Ended(ended) => ended.usage,
+            _ => None,
+        }
     }
 }
 

@@ -9,17 +9,18 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use sandwire_exec_proto::extension::{Binary, Capability, Options, Size};
+use sandwire_exec_proto::extension::{Binary, Capability, Options, Size, Usage};
 use sandwire_exec_proto::{Exec, Frame};
 use sandwire_transport::{Reader, Stream, Writer};
 use tokio::io::AsyncWrite;
 
 use super::session::{Session, Stdio, wishes};
+use super::status::Ended;
 use super::{Child, Error, ExitStatus, PartialOutput};
 
 /// A command to run through an agent. No shell sees it.
 ///
-/// A directory, a user, a timeout, a terminal, and text that is not UTF-8 need sandwire's agent.
+/// A directory, a user, a timeout, limits, a terminal, a `PATH` to search, and text that is not UTF-8 need sandwire's agent.
 /// Against any other, nothing runs.
 ///
 /// Each way of running it takes a connection of its own. Dropping the future, or the [`Child`],
@@ -31,6 +32,7 @@ pub struct Command {
     options: Options,
     input: Option<Bytes>,
     plain: bool,
+    needs_usage: bool,
     output_limit: usize,
 }
 
@@ -44,6 +46,8 @@ pub struct Output {
     pub stdout: Vec<u8>,
     /// Its standard error.
     pub stderr: Vec<u8>,
+    /// What it used. A plain agent does not say.
+    pub usage: Option<Usage>,
 }
 
 fn binary(text: &OsStr) -> Binary {
@@ -51,7 +55,8 @@ fn binary(text: &OsStr) -> Binary {
 }
 
 impl Command {
-    /// Runs `program`, which the agent looks up in its own `PATH` unless it has a `/`.
+    /// Runs `program`, which is looked up in `PATH` unless it has a `/`. That is the agent's `PATH`,
+    /// unless the command is [given](Self::env) one and is not [plain](Self::plain).
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         Self {
             argv: vec![program.as_ref().into()],
@@ -59,6 +64,7 @@ impl Command {
             options: Options::default(),
             input: None,
             plain: false,
+            needs_usage: false,
             output_limit: 64 << 20,
         }
     }
@@ -116,6 +122,26 @@ impl Command {
         self
     }
 
+    /// Has the kernel kill it and its descendants when they use more than this together. Where the
+    /// kernel cannot, nothing runs.
+    pub fn memory_limit(&mut self, bytes: u64) -> &mut Self {
+        self.options.memory_bytes = Some(bytes);
+        self
+    }
+
+    /// Lets it have at most this many processes and threads. Where the kernel cannot see to that,
+    /// nothing runs.
+    pub fn pids_limit(&mut self, count: u32) -> &mut Self {
+        self.options.pids = Some(count);
+        self
+    }
+
+    /// Runs it only if the agent will say what it [used](Output::usage).
+    pub fn require_usage(&mut self) -> &mut Self {
+        self.needs_usage = true;
+        self
+    }
+
     /// Runs it on a terminal of this size. All its output is then stdout.
     pub fn tty(&mut self, size: Size) -> &mut Self {
         self.options.tty = Some(size);
@@ -143,7 +169,7 @@ impl Command {
     /// Runs the command, and collects its output. An error keeps [what came](Error::partial_output).
     pub async fn output(&self, stream: Stream) -> Result<Output, Error> {
         let limit = self.output_limit;
-        let [stdout, stderr] = [(); 2].map(|()| Collector { bytes: Arc::default(), limit });
+        let [stdout, stderr] = [(); 2].map(|()| Collector::new(limit));
         let stdio = Stdio {
             stdin: self.input.clone().map(|input| Reader::new(io::Cursor::new(input))),
             stdout: Writer::new(stdout.clone()),
@@ -152,7 +178,9 @@ impl Command {
         let ended = self.open(stream)?.run(stdio, None, |_, _| {}).await;
         let output = PartialOutput::new(stdout.take(), stderr.take());
         match ended {
-            Ok(status) => Ok(Output { status, stdout: output.stdout, stderr: output.stderr }),
+            Ok(Ended { status, usage }) => {
+                Ok(Output { status, stdout: output.stdout, stderr: output.stderr, usage })
+            }
             Err(Error::Local { channel, .. }) => Err(Error::OutputLimit { channel, limit, output }),
             Err(error) if output == PartialOutput::default() => Err(error),
             Err(cause) => Err(Error::Partial { cause: cause.into(), output }),
@@ -169,7 +197,8 @@ impl Command {
         stdout: Writer,
         stderr: Writer,
     ) -> Result<ExitStatus, Error> {
-        self.open(stream)?.run(Stdio { stdin: Some(stdin), stdout, stderr }, None, |_, _| {}).await
+        let stdio = Stdio { stdin: Some(stdin), stdout, stderr };
+        Ok(self.open(stream)?.run(stdio, None, |_, _| {}).await?.status)
     }
 
     /// Starts the command, and returns its streams once it runs.
@@ -201,15 +230,24 @@ impl Command {
         }
         for (name, value) in &self.env {
             match name.to_str().zip(value.to_str()) {
-                Some((name, value)) => drop(exec.env.insert(name.into(), value.into())),
+                Some((name, value)) => _ = exec.env.insert(name.into(), value.into()),
                 None => exec.options.env.push((binary(name), binary(value))),
             }
+        }
+        if !self.plain {
+            exec.options.wants.0.push(Capability::Usage.to_string());
+            let is_looked_up = !self.argv[0].as_bytes().contains(&b'/');
+            exec.options.search_env_path =
+                is_looked_up && self.env.contains_key(OsStr::new("PATH"));
         }
         let options = &exec.options;
         let needs = [
             (Capability::User, options.user.is_some()),
             (Capability::Cwd, options.cwd.is_some()),
             (Capability::Timeout, options.timeout_ms.is_some()),
+            (Capability::Limits, options.memory_bytes.is_some() || options.pids.is_some()),
+            (Capability::Path, options.search_env_path),
+            (Capability::Usage, self.needs_usage),
             (Capability::Tty, options.tty.is_some()),
             (Capability::Bytes, !options.argv.is_empty() || !options.env.is_empty()),
         ];
@@ -230,13 +268,17 @@ impl Command {
 
 /// Fails rather than grow past its limit.
 #[derive(Clone)]
-struct Collector {
+pub(super) struct Collector {
     bytes: Arc<Mutex<Vec<u8>>>,
     limit: usize,
 }
 
 impl Collector {
-    fn take(&self) -> Vec<u8> {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { bytes: Arc::default(), limit }
+    }
+
+    pub(super) fn take(&self) -> Vec<u8> {
         std::mem::take(&mut self.bytes.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -4,6 +4,7 @@ mod child;
 mod command;
 mod error;
 mod forward;
+mod ports;
 mod session;
 mod status;
 
@@ -15,6 +16,7 @@ pub use self::child::{Child, Control};
 pub use self::command::{Command, Output};
 pub use self::error::{Error, PartialOutput};
 pub use self::forward::{Accepted, Listening, forward};
+pub use self::ports::{ports, wait_for_port};
 use self::session::{Session, Stdio};
 pub use self::status::ExitStatus;
 
@@ -37,7 +39,7 @@ pub async fn info(stream: Stream) -> Result<Option<Hello>, Error> {
 pub async fn reseed(stream: Stream, request: Reseed) -> Result<(), Error> {
     let needs = Vec::from_iter(request.clock_us.map(|_| Capability::Clock));
     let session = Session::open(stream, needs, &Frame::Reseed(request))?;
-    match session.run(Stdio::discarding(), None, |_, _| {}).await? {
+    match session.run(Stdio::discarding(), None, |_, _| {}).await?.status {
         status if status.success() => Ok(()),
         status => Err(Error::Agent { message: format!("reseed ended with {status}") }),
     }

@@ -8,6 +8,7 @@ use sandwire_transport::{LinkError, Parcel, Printable, Reader, Stream, Writer};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, watch};
 
+use super::status::Ended;
 use super::{Error, ExitStatus};
 use crate::wire::{self, Incoming, Item, Outgoing, Terms};
 
@@ -77,6 +78,7 @@ impl Session {
         }
         let options = match request {
             Frame::Exec(exec) => Some(&*exec.options),
+            Frame::Ports(ports) => Some(&ports.options),
             Frame::Forward(place) | Frame::Listen(place) | Frame::Accept(place) => {
                 Some(&place.options)
             }
@@ -119,7 +121,7 @@ impl Session {
         Stdio { stdin, stdout, stderr }: Stdio,
         controls: Option<mpsc::UnboundedReceiver<Frame>>,
         started: impl FnOnce(Option<u32>, Terms),
-    ) -> Result<ExitStatus, Error> {
+    ) -> Result<Ended, Error> {
         let (learn, learnt) =
             watch::channel(Learnt { terms: self.wishes.is_none().then(Terms::default), taken: 0 });
         let controls = controls.unwrap_or_else(|| mpsc::unbounded_channel().1);
@@ -207,7 +209,7 @@ impl Receiver<'_> {
         mut stdout: Writer,
         mut stderr: Writer,
         started: impl FnOnce(Option<u32>, Terms),
-    ) -> Result<ExitStatus, Error> {
+    ) -> Result<Ended, Error> {
         let mut started = Some(started);
         let mut parcel = Parcel::default();
         let is_forward =
@@ -253,7 +255,10 @@ impl Receiver<'_> {
                     self.learn.send_modify(|learnt| learnt.taken = taken)
                 }
                 Item::Frame(Frame::Exit { code, ending }) => {
-                    return Ok(ExitStatus::from_wire(code, ending));
+                    return Ok(Ended {
+                        status: ExitStatus::from_wire(code, ending),
+                        usage: ending.usage,
+                    });
                 }
                 Item::Frame(Frame::Hello(hello)) if first => check_needs(self.needs, &hello)?,
                 Item::Frame(Frame::Error { message, start_failure }) => {
@@ -265,7 +270,7 @@ impl Receiver<'_> {
                         _ => Error::reported(message, first),
                     });
                 }
-                Item::Frame(Frame::Started { .. } | Frame::Ping) => {}
+                Item::Frame(Frame::Started { .. } | Frame::Ping | Frame::StdoutClose) => {}
                 Item::Frame(other) => {
                     tracing::debug!("ignoring a frame of type {:.64}", Printable(other.type_name()))
                 }

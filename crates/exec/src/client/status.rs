@@ -1,6 +1,13 @@
 use std::fmt;
 
-use sandwire_exec_proto::extension::Ending;
+use sandwire_exec_proto::extension::{Ending, Usage};
+
+/// What an `exit` says.
+#[derive(Clone, Copy)]
+pub(super) struct Ended {
+    pub(super) status: ExitStatus,
+    pub(super) usage: Option<Usage>,
+}
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -96,7 +96,8 @@ async fn carry(Connection { stream, reset, .. }: Connection, client: &mut Client
     verdict
 }
 
-async fn join(mut reader: Reader, writer: Writer, client: &mut Client) -> Verdict {
+/// Serves `reader` as a command's stdout, and `writer` as its stdin.
+pub(super) async fn join(mut reader: Reader, writer: Writer, client: &mut Client) -> Verdict {
     let terms = client.terms;
     let (progress, mut heard) = watch::channel(Progress::default());
     _ = client.outgoing.queue(&Frame::Started { pid: 0, granted: terms.granted() });

@@ -2,14 +2,15 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sandwire_exec_proto::extension::{Binary, Size};
 use sandwire_exec_proto::{Channel, Exec};
 use sandwire_process::pty::Pty;
-use sandwire_process::{Child, Command, Leader, SpawnError, User};
+use sandwire_process::{Cgroup, Child, Command, Leader, Limits, SpawnError, User, blocking};
 use sandwire_transport::{Reader, Writer};
 
 use super::output::Pipes;
@@ -21,13 +22,16 @@ pub(super) struct Launched {
     pub(super) pipes: Pipes,
     /// The master, if it has a terminal.
     pub(super) terminal: Option<OwnedFd>,
+    /// If it has limits.
+    pub(super) cgroup: Option<Arc<Cgroup>>,
 }
 
 fn os(bytes: &Binary) -> &OsStr {
     OsStr::from_bytes(&bytes.0)
 }
 
-pub(super) fn launch(Exec { argv, env, options }: Exec) -> Result<Launched, Refusal> {
+/// Dropping the future ends the start, which can hang on a file system.
+pub(super) async fn launch(Exec { argv, env, options }: Exec) -> Result<Launched, Refusal> {
     let argv: Vec<&OsStr> = if options.argv.is_empty() {
         argv.iter().map(OsStr::new).collect()
     } else {
@@ -45,16 +49,22 @@ pub(super) fn launch(Exec { argv, env, options }: Exec) -> Result<Launched, Refu
         command.cwd(expand_home(Path::new(os(cwd)), user.as_ref()));
     }
     command.envs(&env).envs(options.env.iter().map(|(name, value)| (os(name), os(value))));
-    // Or the user could not open /dev/stdout or its terminal by name.
-    let hand_over = |fd: &dyn AsFd| {
-        _ = std::os::unix::fs::fchown(fd.as_fd(), user.as_ref().map(|user| user.uid), None)
-    };
-    let hand_over = user.is_some().then_some(&hand_over as &dyn Fn(&dyn AsFd));
+    if options.search_env_path {
+        command.search_own_path();
+    }
+    let limits = Limits { memory_bytes: options.memory_bytes, pids: options.pids };
+    let mut cgroup = None;
+    if !limits.is_empty() {
+        let created =
+            Arc::new(blocking(move || Cgroup::create(limits)).await.map_err(Refusal::Limit)?);
+        command.cgroup(created.clone());
+        cgroup = Some(created);
+    }
     let launched = match options.tty {
-        Some(size) => on_terminal(command, size, hand_over),
-        None => on_pipes(&command, hand_over),
+        Some(size) => on_terminal(command, size, user.as_ref()).await,
+        None => on_pipes(command, user.as_ref()).await,
     };
-    launched.map_err(|cause| Refusal::start(&name, cause))
+    Ok(Launched { cgroup, ..launched.map_err(|cause| Refusal::start(&name, cause))? })
 }
 
 /// `~` is the home of the user that the command runs as.
@@ -67,38 +77,41 @@ fn expand_home(path: &Path, user: Option<&User>) -> PathBuf {
     }
 }
 
-type HandOver<'a> = Option<&'a dyn Fn(&dyn AsFd)>;
-
-fn on_pipes(command: &Command, hand_over: HandOver) -> Result<Launched, SpawnError> {
-    let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    let stdio = [stdin.0.as_fd(), stdout.1.as_fd(), stderr.1.as_fd()];
-    hand_over.inspect(|hand_over| stdio.iter().for_each(|fd| hand_over(fd)));
-    let child = command.spawn(stdio)?;
-    let outputs = [
-        (Channel::Stdout, Reader::pipe(stdout.0.into())?),
-        (Channel::Stderr, Reader::pipe(stderr.0.into())?),
-    ];
-    Ok(Launched {
-        child,
-        stdin: Writer::pipe(stdin.1.into())?,
-        pipes: Pipes::new(outputs),
-        terminal: None,
-    })
+/// Or the user could not open /dev/stdout or its terminal by name.
+fn hand_over(stdio: &[OwnedFd], user: Option<&User>) {
+    if let Some(user) = user {
+        for descriptor in stdio {
+            _ = std::os::unix::fs::fchown(descriptor, Some(user.uid), None);
+        }
+    }
 }
 
-fn on_terminal(
+async fn on_pipes(command: Command, user: Option<&User>) -> Result<Launched, SpawnError> {
+    let (child_stdin, stdin) = io::pipe()?;
+    let (stdout, child_stdout) = io::pipe()?;
+    let (stderr, child_stderr) = io::pipe()?;
+    let stdio = [child_stdin.into(), child_stdout.into(), child_stderr.into()];
+    hand_over(&stdio, user);
+    let stdin = Writer::pipe(stdin.into())?;
+    let outputs = [
+        (Channel::Stdout, Reader::pipe(stdout.into())?),
+        (Channel::Stderr, Reader::pipe(stderr.into())?),
+    ];
+    let child = command.start(stdio).await?;
+    Ok(Launched { child, stdin, pipes: Pipes::new(outputs), terminal: None, cgroup: None })
+}
+
+async fn on_terminal(
     mut command: Command,
     size: Size,
-    hand_over: HandOver,
+    user: Option<&User>,
 ) -> Result<Launched, SpawnError> {
     let Pty { master, slave, .. } = Pty::open(size.rows, size.cols)?;
-    hand_over.inspect(|hand_over| hand_over(&slave));
-    let (stdin, output) = (Writer::pipe(master.try_clone()?)?, Reader::pipe(master.try_clone()?)?);
-    let child = command.leader(Leader::Terminal).spawn([slave.as_fd(); 3])?;
-    Ok(Launched {
-        child,
-        stdin,
-        pipes: Pipes::new([(Channel::Stdout, output)]),
-        terminal: Some(master),
-    })
+    let stdio = [slave.try_clone()?, slave.try_clone()?, slave];
+    hand_over(&stdio, user);
+    let stdin = Writer::pipe(master.try_clone()?)?;
+    let pipes = Pipes::new([(Channel::Stdout, Reader::pipe(master.try_clone()?)?)]);
+    command.leader(Leader::Terminal);
+    let child = command.start(stdio).await?;
+    Ok(Launched { child, stdin, pipes, terminal: Some(master), cgroup: None })
 }

@@ -5,6 +5,7 @@ mod forward;
 mod input;
 mod launch;
 mod output;
+mod ports;
 mod refusal;
 
 use std::sync::Arc;
@@ -131,37 +132,36 @@ impl Server {
         stop: CancellationToken,
         settle: fn(Pipes) -> Pipes,
     ) -> Pipes {
-        let (origin, (incoming, outgoing, hangup)) = (stream.origin(), wire::split(stream));
-        let mut client =
-            Client { incoming, outgoing, hangup, stop: stop.clone(), terms: Terms::default() };
+        let origin = stream.origin();
+        let (incoming, outgoing, hangup) = wire::split(stream);
+        let mut client = Client { incoming, outgoing, hangup, stop, terms: Terms::default() };
         let mut left = Pipes::default();
-        let request = tokio::time::timeout(self.first_frame_timeout, client.request());
-        let verdict = match stop.run_until_cancelled(request).await {
-            Some(Ok(Ok(Some(Frame::Exec(exec))))) => {
-                let (verdict, pipes) = command::run(exec, &mut client).await;
-                left = settle(pipes);
-                verdict
-            }
-            Some(Ok(Ok(Some(Frame::Forward(request))))) => {
-                Box::pin(forward::connect(*request, &mut client)).await
-            }
-            Some(Ok(Ok(Some(Frame::Listen(request))))) => {
-                Box::pin(forward::listen(*request, &self.listeners, &mut client)).await
-            }
-            Some(Ok(Ok(Some(Frame::Accept(request))))) => {
-                Box::pin(forward::accept(*request, &self.listeners, &mut client)).await
-            }
-            Some(Ok(Ok(Some(Frame::Link(request))))) => {
-                // No other client can take the connections of a link's listeners.
-                let server = Self { listeners: Listeners::default(), ..self.clone() };
-                server.serve_link(request, client, settle).await;
-                return left;
-            }
-            Some(Ok(Ok(Some(Frame::Reseed(reseed))))) => Some(self.reseed(reseed, origin)),
-            Some(Ok(Ok(Some(other)))) => Some(Err(Refusal::first_frame(other.type_name()))),
-            Some(Ok(Ok(None))) | None => None,
-            Some(Ok(Err(refusal))) => Some(Err(refusal)),
-            Some(Err(_)) => Some(Err(Refusal::Silent(self.first_frame_timeout))),
+        let verdict = match client.first_request(self.first_frame_timeout).await {
+            Ok(None) => None,
+            Err(refusal) => Some(Err(refusal)),
+            Ok(Some(request)) => match request {
+                Frame::Exec(exec) => {
+                    let (verdict, pipes) = command::run(exec, &mut client).await;
+                    left = settle(pipes);
+                    verdict
+                }
+                Frame::Forward(request) => Box::pin(forward::connect(*request, &mut client)).await,
+                Frame::Listen(request) => {
+                    Box::pin(forward::listen(*request, &self.listeners, &mut client)).await
+                }
+                Frame::Accept(request) => {
+                    Box::pin(forward::accept(*request, &self.listeners, &mut client)).await
+                }
+                Frame::Ports(request) => Box::pin(ports::list(*request, &mut client)).await,
+                Frame::Link(request) => {
+                    // No other client can take the connections of a link's listeners.
+                    let server = Self { listeners: Listeners::default(), ..self.clone() };
+                    server.serve_link(request, client, settle).await;
+                    return left;
+                }
+                Frame::Reseed(reseed) => Some(self.reseed(reseed, origin)),
+                other => Some(Err(Refusal::first_frame(other.type_name()))),
+            },
         };
         if let Some(verdict) = verdict {
             client.conclude(verdict).await;
@@ -222,6 +222,16 @@ impl Server {
 }
 
 impl Client {
+    /// `None` if the client has gone, or the server is ending.
+    async fn first_request(&mut self, patience: Duration) -> Result<Option<Frame>, Refusal> {
+        let stop = self.stop.clone();
+        tokio::select! {
+            request = self.request() => request,
+            () = tokio::time::sleep(patience) => Err(Refusal::Silent(patience)),
+            () = stop.cancelled() => Ok(None),
+        }
+    }
+
     /// The first frame, or the one after a hello that has been answered.
     async fn request(&mut self) -> Result<Option<Frame>, Refusal> {
         let first = self.incoming.frame().await.map_err(Refusal::Undecodable)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sandwire_exec_proto::{DecodeError, Failure, Frame, StartFailure};
 use sandwire_machine::ReseedError;
-use sandwire_process::SpawnError;
+use sandwire_process::{CgroupError, SpawnError};
 use sandwire_transport::{Endpoint, os_reason};
 
 use crate::wire::Terms;
@@ -38,6 +38,10 @@ pub(super) enum Refusal {
     EmptyArgv,
     #[error("exec: open a process and its pipes: {}", os_reason(.0))]
     Resources(io::Error),
+    #[error("exec: limit: nothing ran, because {0}")]
+    Limit(CgroupError),
+    #[error("ports: cannot read /proc/net: {}", os_reason(.0))]
+    Ports(io::Error),
     #[error("exec: start {name}: {}", start_reason(.name, .cause))]
     Start { name: String, cause: SpawnError },
     #[error("stdin: {0}")]
@@ -57,7 +61,9 @@ impl Refusal {
 
     pub(super) fn start(name: &str, cause: SpawnError) -> Self {
         match cause {
-            SpawnError::System(cause) => Self::Resources(cause),
+            SpawnError::System(cause) => {
+                Self::Resources(sandwire_transport::thread::explain("it", cause))
+            }
             cause => Self::Start { name: shortened(name), cause },
         }
     }

@@ -28,8 +28,9 @@ enum Feed {
 impl Feed {
     async fn local(selection: Selection) -> Result<Self, Error> {
         let path = selection.path.clone();
-        let started = tokio::task::spawn_blocking(|| TreeWatch::start(Arc::new(Host), selection));
-        let watch = started.await.map_err(|_| Error::Interrupted)?;
+        let started =
+            sandwire_transport::thread::run(|| TreeWatch::start(Arc::new(Host), selection));
+        let watch = started.await.flatten();
         Ok(Self::Local {
             watch: watch.map_err(|error| Error::io(&path, error))?,
             path,

@@ -1,5 +1,6 @@
 //! A thread that makes an end's blocking calls, in order.
 
+use std::io;
 use std::sync::mpsc;
 
 use futures::FutureExt;
@@ -16,13 +17,15 @@ type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
 pub(super) struct Worker<S> {
     jobs: mpsc::Sender<Job<S>>,
     switch: Switch,
+    /// Why there is no thread, which every call then reports.
+    start_failure: Option<io::Error>,
 }
 
 impl<S: Send + 'static> Worker<S> {
     pub(super) fn start(mut state: S, switch: Switch, turn: Turn) -> Self {
         let (jobs, queue) = mpsc::channel::<Job<S>>();
-        let worker = Self { jobs, switch: switch.clone() };
-        tokio::task::spawn_blocking(move || {
+        let own_switch = switch.clone();
+        let started = sandwire_transport::thread::spawn(move || {
             for job in queue.iter().take_while(|_| !switch.is_off()) {
                 job(&mut state);
             }
@@ -30,7 +33,7 @@ impl<S: Send + 'static> Worker<S> {
             drop(state);
             drop(turn);
         });
-        worker
+        Self { jobs, switch: own_switch, start_failure: started.err() }
     }
 
     /// For a call that changes something.
@@ -57,6 +60,10 @@ impl<S: Send + 'static> Worker<S> {
         &self,
         job: impl FnOnce(&mut S, oneshot::Sender<Result<T, Error>>) + Send + 'static,
     ) -> Pending<T> {
+        if let Some(cause) = &self.start_failure {
+            let error = Error::io("", io::Error::new(cause.kind(), cause.to_string()));
+            return std::future::ready(Err(error)).boxed();
+        }
         let (answer, answered) = oneshot::channel();
         _ = self.jobs.send(Box::new(|state| job(state, answer)));
         answered.map(|outcome| outcome.unwrap_or(Err(Error::Interrupted))).boxed()

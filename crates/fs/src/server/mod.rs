@@ -57,11 +57,11 @@ impl Server {
         })
     }
 
-    /// Serves one connection, on a thread of the runtime's. Dropping the future does not end it.
+    /// Serves one connection, on a thread of its own. Dropping the future does not end it.
     pub async fn serve(self, stream: Stream) -> io::Result<()> {
         let (reader, writer, _) = stream.split();
         let (reader, writer) = (SyncIoBridge::new(reader), SyncIoBridge::new(writer));
-        tokio::task::spawn_blocking(move || self.serve_blocking(reader, writer)).await?
+        sandwire_transport::thread::run(move || self.serve_blocking(reader, writer)).await?
     }
 }
 

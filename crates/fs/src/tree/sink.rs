@@ -233,10 +233,18 @@ impl Sink {
         let enough = if is_free { BATCH_FILES.start.min(self.room) } else { self.room };
         if self.batch.len() >= enough || self.batch.bytes >= BATCH_BYTES {
             self.join();
-            let batch = std::mem::take(&mut self.batch);
+            let (sender, receiver) = std::sync::mpsc::channel::<Batch>();
             let switch = self.switch.clone();
-            self.committing =
-                Some(std::thread::spawn(move || batch.commit(Standing::Live, &switch)));
+            let commit =
+                move || receiver.recv().unwrap_or_default().commit(Standing::Live, &switch);
+            match sandwire_transport::thread::spawn(commit) {
+                Ok(thread) => {
+                    _ = sender.send(std::mem::take(&mut self.batch));
+                    self.committing = Some(thread);
+                }
+                // At a limit on threads it only takes longer.
+                Err(_) => self.commit_as(Standing::Live),
+            }
         }
         self.batch.touch(dir);
     }

@@ -81,7 +81,10 @@ impl Watcher {
         let tree = Tree::watch(root, Box::new(filter), backend, stopped.clone())?;
         let (requests, receiver) = mpsc::channel();
         let worker = Worker::new(tree, receiver, stopped.clone());
-        let thread = thread::Builder::new().name("watcher".into()).spawn(|| worker.run())?;
+        let thread = thread::Builder::new()
+            .name("watcher".into())
+            .spawn(|| worker.run())
+            .map_err(|cause| sandwire_transport::thread::explain("a thread", cause))?;
         Ok(Self { requests, waker, stopped, thread: Some(thread) })
     }
 

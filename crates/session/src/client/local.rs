@@ -86,10 +86,11 @@ async fn start(program: String) -> io::Result<()> {
         let output =
             Command::new(&program).args(["serve", "--detach"]).stdin(Stdio::null()).output();
         output.map_err(|error| {
+            let error = sandwire_transport::thread::explain("a process", error);
             io::Error::other(format!("cannot run `{program}`: {}", os_reason(&error)))
         })
     };
-    match tokio::task::spawn_blocking(run).await?? {
+    match sandwire_transport::thread::run(run).await?? {
         output if output.status.success() => Ok(()),
         output => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
     }
