@@ -21,6 +21,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Usage;
 
+/// How a process ended, and what it and its waited-for children used.
+type End = (ExitStatus, Usage);
+
 /// The children that are not yet reaped.
 struct Table {
     starting: Vec<Process>,
@@ -41,7 +44,7 @@ struct State {
     /// 0 until it exists.
     pid: AtomicI32,
     is_cancelled: AtomicBool,
-    end: OnceLock<Result<(ExitStatus, Usage), Errno>>,
+    end: OnceLock<Result<End, Errno>>,
 }
 
 impl Process {
@@ -86,7 +89,7 @@ impl Process {
     }
 
     /// The status, if the process has ended.
-    pub(crate) fn try_reap(&self) -> io::Result<Option<(ExitStatus, Usage)>> {
+    pub(crate) fn try_reap(&self) -> io::Result<Option<End>> {
         let mut table = table();
         if self.0.end.get().is_none() {
             let Some(end) = wait(self.id(), libc::WNOHANG).transpose() else { return Ok(None) };
@@ -110,9 +113,9 @@ impl Process {
     }
 }
 
-/// The pid of a child that has ended, with its status and what it and its waited-for children used.
+/// The pid of a child that has ended, and its end.
 #[allow(unsafe_code)]
-fn wait(pid: i32, flags: i32) -> Result<Option<(i32, (ExitStatus, Usage))>, Errno> {
+fn wait(pid: i32, flags: i32) -> Result<Option<(i32, End)>, Errno> {
     rustix::io::retry_on_intr(|| {
         let mut status = 0;
         // SAFETY: all zeros is a valid `rusage`.

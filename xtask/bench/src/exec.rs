@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::hint::black_box;
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bytes::BytesMut;
@@ -12,7 +14,9 @@ use sandwire_exec_proto::{CHUNK_BYTES, Decoder, Encoder, Frame};
 use sandwire_testkit::{Daemon, eventually, noise, process};
 use tempfile::TempDir;
 
-use crate::measure::{Target, bare_spawn, race, row, runtime, speed_row, succeed, time_row};
+use crate::measure::{
+    Target, bare_spawn, quantile, race, row, runtime, speed_row, succeed, time_row,
+};
 use crate::{binary, interactive};
 
 pub(crate) const BULK_BYTES: usize = 1 << 30;
@@ -21,6 +25,7 @@ pub(crate) fn run() -> Result<()> {
     let dir = TempDir::new()?;
     bulk(dir.path())?;
     latency(dir.path())?;
+    port_wait(dir.path())?;
     memory(dir.path())?;
     codec()
 }
@@ -113,6 +118,34 @@ fn bulk(dir: &Path) -> Result<()> {
         );
     }
     interactive::forward(&agent, dir)
+}
+
+/// From a server's `listen` until the client has exited.
+fn port_wait(dir: &Path) -> Result<()> {
+    let agent = Agent::start(dir);
+    let mut delays = Vec::new();
+    for _ in 0..40 {
+        let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+        let mut wait = Command::new(binary("sandwire-agent"));
+        wait.args(["ports", "--connect", &agent.address(), "--wait", &address.port().to_string()]);
+        let mut waiting = wait.stdout(Stdio::null()).spawn()?;
+        std::thread::sleep(Duration::from_micros(fastrand::u64(50_000..100_000)));
+        let _server = TcpListener::bind(address)?;
+        let listened = Instant::now();
+        ensure!(waiting.wait()?.success(), "the wait failed");
+        delays.push(listened.elapsed().as_secs_f64() * 1e3);
+    }
+    let worst = format!("{:.1} ms at worst", quantile(&mut delays, 1.0));
+    let median = quantile(&mut delays, 0.5);
+    row(
+        "From a `listen` to the end of `ports --wait`",
+        &worst,
+        "",
+        median,
+        "ms",
+        Target::AtMost(20.0),
+    );
+    Ok(())
 }
 
 fn latency(dir: &Path) -> Result<()> {

@@ -9,12 +9,13 @@ use xshell::{Shell, cmd};
 use crate::tools;
 
 /// In loading order. A kernel that has one built in has no file for it.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 10] = [
     "virtio_ring",
     "virtio",
     "virtio_pci_modern_dev",
     "virtio_pci_legacy_dev",
     "virtio_pci",
+    "virtio_blk",
     "vsock",
     "vmw_vsock_virtio_transport_common",
     "vmw_vsock_virtio_transport",
@@ -23,7 +24,7 @@ const MODULES: [&str; 9] = [
 
 /// A folder with Debian's cloud kernel as `vmlinuz`, and its `modules`. Nothing is installed.
 pub(super) fn kernel(sh: &Shell) -> Result<PathBuf> {
-    tools::cached("guest-kernel", |folder| {
+    tools::cached(&format!("guest-kernel-{}-modules", MODULES.len()), |folder| {
         tools::apt(sh, &["update"])?;
         let depends = cmd!(sh, "apt-cache depends linux-image-cloud-amd64").read()?;
         let package = depends.lines().find_map(|line| line.trim().strip_prefix("Depends: "));
@@ -64,6 +65,14 @@ pub(super) fn initramfs(
     cmd!(sh, "mkdir -p bin etc proc tmp").quiet().run()?;
     let programs = tools::BINARIES.map(|name| binaries.join(name));
     cmd!(sh, "cp /bin/busybox {programs...} bin").quiet().run()?;
+    // busybox's own cannot make a cgroup namespace.
+    sh.copy_file("/usr/bin/unshare", "bin/util-unshare")?;
+    let needed = cmd!(sh, "ldd /usr/bin/unshare").read()?;
+    let libraries = needed.split_whitespace().filter(|word| word.starts_with('/'));
+    let libraries: Vec<_> = libraries.filter(|path| !sh.path_exists(&path[1..])).collect();
+    for library in libraries {
+        cmd!(sh, "cp --parents --dereference {library} .").quiet().run()?;
+    }
     cmd!(sh, "cp -r {kernel}/modules .").quiet().run()?;
     sh.write_file("init", include_str!("init.sh"))?;
     cmd!(sh, "chmod 755 . init").quiet().run()?;

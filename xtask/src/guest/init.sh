@@ -10,7 +10,7 @@ grep -qw sandwire_test_guest=1 /proc/cmdline
 umount /proc
 
 for module in /modules/*; do insmod "$module"; done
-chmod 1777 /tmp
+echo early >/tmp/early
 echo 'ci:x:1000:1000::/home/ci:/bin/sh' >/etc/passwd
 printf 'ci:x:1000:\nstaff:x:50:ci\n' >/etc/group
 mkdir -p /home/ci
@@ -26,4 +26,5 @@ if [ -d /deploy ]; then
     cp /deploy/sandwire-guardian.service /etc/systemd/user
     exec /lib/systemd/systemd --unit=sandwire-agent.service --default-standard-output=tty
 fi
-exec env -i /bin/sandwire-agent serve --port 1024
+# The other words are what a kernel and a VMM may put around ours.
+exec env -i /bin/sandwire-agent nomodules serve --listen vsock:1024 earlycon=pl011 root=/dev/vda rw

@@ -7,6 +7,8 @@ mod exec;
 mod extensions;
 mod files;
 mod image;
+mod init;
+mod limits;
 pub(crate) mod systemd;
 mod vm;
 
@@ -18,7 +20,11 @@ use self::vm::Vm;
 type Check = crate::checks::Check<Vm>;
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
-    let vm = Vm::boot(sh, &|_| Ok(()))?;
-    crate::checks::run("guest", &vm, &[exec::CHECKS, files::CHECKS, extensions::CHECKS].concat())
-        .with_context(|| vm.logs())
+    let checks = [exec::CHECKS, files::CHECKS, extensions::CHECKS, init::CHECKS, limits::CHECKS];
+    let [by_signal, by_keys] = init::ENDINGS;
+    for checks in [[&checks.concat(), &[by_signal][..]].concat(), vec![by_keys]] {
+        let vm = Vm::boot(sh, &|_| Ok(()))?;
+        crate::checks::run("guest", &vm, &checks).with_context(|| vm.logs())?;
+    }
+    Ok(())
 }

@@ -12,6 +12,7 @@ use crate::tools;
 const CHECKS: &[Check] = &[
     ("a session outlives the agent's unit", agent_restarts),
     ("sessions outlive the guardian's unit, and its upgrade", guardian_restarts),
+    ("limits work beside the agent's unit, which can still restart", limits),
 ];
 
 const USER: &str = "XDG_RUNTIME_DIR=/run/user/0";
@@ -45,6 +46,12 @@ fn agent_restarts(vm: &Vm) {
     assert_eq!(in_session(vm, "first", "echo $KEPT"), "1\n");
 }
 
+fn limits(vm: &Vm) {
+    let hog = ["exec", "--memory", "32M", "tail", "/dev/zero"];
+    assert!(vm.host("sandwire-agent").args(hog).run().fails(137).contains("memory limit"));
+    agent_restarts(vm);
+}
+
 fn guardian_restarts(vm: &Vm) {
     let systemctl = |verb: &str| {
         vm.sh(&format!("{USER} systemctl --user {verb} sandwire-guardian")).ok();
@@ -59,8 +66,11 @@ fn guardian_restarts(vm: &Vm) {
     systemctl("start");
     let cgroup = in_session(vm, "inside", "KEPT=inside; cat /proc/self/cgroup");
     assert!(cgroup.contains("sandwire-guardian.service"), "{cgroup}");
-    vm.host("sandwire-remote").args(["install", "--dir", "/usr/local/bin"]).run().ok();
+    vm.host("sandwire-remote").args(["install", "--dir", "/root/.local/bin"]).run().ok();
     systemctl("restart");
+    let running =
+        format!("readlink /proc/$({USER} systemctl --user show -P MainPID sandwire-guardian)/exe");
+    assert_eq!(vm.sh(&running).ok(), "/root/.local/bin/sandwire-guardian\n");
     for session in ["before", "inside"] {
         assert_eq!(in_session(vm, session, "echo $KEPT"), format!("{session}\n"));
     }

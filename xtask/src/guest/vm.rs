@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use sandwire_testkit::{Daemon, Ran, Run, eventually, process};
 use tempfile::TempDir;
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use super::image;
 use crate::tools;
@@ -14,7 +14,8 @@ use crate::tools;
 const QEMU_FLAGS: &str = "-accel tcg -nic none -nodefaults -no-user-config -display none \
     -no-reboot -cpu max -smp 1 -m 512M -M q35,memory-backend=mem \
     -object memory-backend-memfd,id=mem,size=512M,share=on -serial file:console \
-    -chardev socket,id=vs,path=vhost.sock -device vhost-user-vsock-pci,chardev=vs -initrd initramfs";
+    -chardev socket,id=vs,path=vhost.sock -device vhost-user-vsock-pci,chardev=vs -initrd initramfs \
+    -drive file=disk,format=raw,if=virtio -monitor unix:monitor.sock,server,nowait";
 
 /// A running guest, whose agent listens on port 1024.
 pub(super) struct Vm {
@@ -27,9 +28,12 @@ pub(super) struct Vm {
 impl Vm {
     pub(super) fn boot(sh: &Shell, furnish: image::Furnish) -> Result<Self> {
         ensure!(std::env::consts::ARCH == "x86_64", "the test guest is an x86-64 machine");
-        tools::debian_packages(sh, &["qemu-system-x86", "busybox-static", "cpio"])?;
+        tools::debian_packages(sh, &["qemu-system-x86", "busybox-static", "cpio", "e2fsprogs"])?;
         let binaries = tools::build_static(sh, &[])?;
-        let (kernel, dir) = (image::kernel(sh)?, TempDir::new()?);
+        let kernel = image::kernel(sh)?;
+        let dir = TempDir::new()?;
+        let disk = dir.path().join("disk");
+        cmd!(sh, "/sbin/mke2fs -q -t ext4 {disk} 16M").quiet().ignore_stdout().run()?;
         image::initramfs(sh, &kernel, &binaries, furnish, &dir.path().join("initramfs"))?;
 
         let mut back_end = Command::new(tools::cargo_install(sh, "vhost-device-vsock", "0.3.0")?);
@@ -66,6 +70,10 @@ impl Vm {
         process::signal(self.qemu.id(), process::Signal::STOP);
         meanwhile();
         process::signal(self.qemu.id(), process::Signal::CONT);
+    }
+
+    pub(super) fn await_end(&self) {
+        process::await_end(self.qemu.id());
     }
 
     pub(super) fn console(&self) -> String {

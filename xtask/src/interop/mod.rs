@@ -7,6 +7,7 @@ mod namespace;
 mod node;
 mod ssh;
 mod ssh_link;
+mod starved;
 mod temporal;
 mod winx;
 
@@ -34,6 +35,8 @@ pub(crate) enum Peer {
     Node,
     /// OpenSSH
     Ssh,
+    /// A mount that hangs, and a limit on processes
+    Starved,
     /// Our units under systemd, in the test guest; large, so not in CI
     Systemd,
     /// A Temporal server, with two of our workers; slow to build, so not in CI
@@ -42,8 +45,15 @@ pub(crate) enum Peer {
     Winx,
 }
 
-const IN_CI: &[Peer] =
-    &[Peer::Container, Peer::Editors, Peer::HostTools, Peer::Namespace, Peer::Node, Peer::Ssh];
+const IN_CI: &[Peer] = &[
+    Peer::Container,
+    Peer::Editors,
+    Peer::HostTools,
+    Peer::Namespace,
+    Peer::Node,
+    Peer::Ssh,
+    Peer::Starved,
+];
 
 pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
     crate::tools::debian_packages(sh, &["iproute2"])?;
@@ -58,6 +68,7 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
             Peer::Namespace => namespace::run(&home)?,
             Peer::Node => node::run(&home)?,
             Peer::Ssh => ssh::run(sh, &home)?,
+            Peer::Starved => starved::run(&home)?,
             Peer::Systemd => crate::guest::systemd::run(sh)?,
             Peer::Temporal => temporal::run(sh, home)?,
             Peer::Winx => winx::run(sh, home)?,

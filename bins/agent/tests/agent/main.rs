@@ -11,5 +11,7 @@ mod extensions;
 mod forward;
 mod link;
 mod output;
+mod ports;
 mod support;
 mod terminal;
+mod usage;
