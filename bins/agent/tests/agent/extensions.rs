@@ -36,7 +36,7 @@ fn a_hello_is_answered_and_guards_the_request_behind_it() {
     let agent = Agent::start();
     insta::assert_snapshot!(binary().args(["info", "--connect", &agent.address()]).run().ok(), @"
     sandwire-agent 0.1.0, extension version 1
-    capabilities: cwd user timeout bytes tty forward clock signals status raw keepalive link sockets listen
+    capabilities: cwd user timeout bytes tty forward clock signals status raw keepalive link sockets listen path limits usage ports
     ");
     for hello in
         [r#"{"version":2,"capabilities":[]}"#, r#"{"version":1,"capabilities":["teleport"]}"#]
