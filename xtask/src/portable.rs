@@ -1,9 +1,10 @@
-//! Type-checks for other platforms, on the oldest Rust that is supported.
+//! Type-checks for other platforms.
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-const RUST: &str = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
+/// The newest release for which conda-forge has all three standard libraries.
+const RUST: &str = "1.96.0";
 
 const TARGETS: [(&str, &[&str]); 3] = [
     ("x86_64-pc-windows-msvc", &["--package", "sandwire-*-proto", "--all-features"]),
@@ -32,7 +33,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     crate::tools::debian_packages(sh, &["clang"])?;
     let folder = crate::tools::target_dir().join("portable");
     for (target, packages) in TARGETS {
-        cmd!(sh, "{toolchain}/bin/cargo check --quiet --locked --target-dir {folder} --target {target} {packages...}")
+        cmd!(sh, "{toolchain}/bin/cargo check --quiet --locked --ignore-rust-version --target-dir {folder} --target {target} {packages...}")
             .env("TARGET_CC", "clang")
             .env("RUSTC", toolchain.join("bin/rustc"))
             .env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", "cc")

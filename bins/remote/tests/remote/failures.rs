@@ -188,7 +188,8 @@ fn a_log_that_keeps_growing_is_copied_and_a_file_that_keeps_changing_is_not_torn
             let number = |at: usize| u64::from_be_bytes(state[at..][..8].try_into().unwrap());
             assert!(number(0) - number(7_999_992) <= 1);
         } else {
-            assert!(ran.fails(1).contains("near/state: it changed while it was being copied"));
+            let said = ran.fails(1);
+            assert!(said.contains("near/state: it changed while it was being copied"), "{said}");
         }
     }
 }

@@ -87,7 +87,7 @@ fn the_commands_of_the_readme_work() {
         .env("HOME", place.path(""))
         .env("PATH", format!("{}:/usr/bin:/bin", binaries.display()));
     let printed = shell.run().ok();
-    for expected in ["Linux\n", "kept in /tmp\n", "done\n", "a.md", "deny on opencode"] {
+    for expected in ["Linux\n", "kept in /tmp\n", "done\n", "a.md", "deny, by line"] {
         assert!(printed.contains(expected), "no {expected} in {printed}");
     }
 }

@@ -22,7 +22,7 @@ use crate::error::changed;
 use crate::tree::{ANY_STAMP, Edit, Mapped, chunk_bytes_for};
 
 /// Pages of chunks that the sink is given before it has answered the first.
-const PAGES_AHEAD: usize = 3;
+const PAGES_AHEAD: usize = 8;
 
 type Failed = (Side, Error);
 
@@ -58,8 +58,10 @@ pub(super) async fn send(pass: &Pass<'_>, flow: &Flow<'_>, mut node: Node) -> Re
     let work = Work::on(Node { stamp: ANY_STAMP, ..node.clone() });
     flow.edit_file(&work, Edit::Create { path: node.path.clone(), basis }, None).await;
     let delta = Delta { pass, flow, work, chunk_bytes };
-    if let Err((side, error)) = delta.send(first, node.stamp).await {
-        flow.fail(side, &delta.work, error)?;
+    match delta.send(first, node.stamp).await {
+        Ok(()) => {}
+        Err((Side::Sink, error @ Error::File { .. })) => flow.fail_in_order(&delta.work, error),
+        Err((side, error)) => flow.fail(side, &delta.work, error)?,
     }
     flow.edit_file(&delta.work, Edit::Finish(node), Some(Change::Copy)).await;
     Ok(())

@@ -54,6 +54,7 @@ impl Work {
 
 enum Order {
     Edit(Edit),
+    Fail(Error),
     Store { offset: u64, len: u32, data: Pending<Bytes> },
     Assemble { chunk_bytes: u32, spans: Vec<Span>, missing: oneshot::Sender<Pending<Vec<u32>>> },
 }
@@ -203,6 +204,13 @@ impl<'a> Flow<'a> {
         Box::pin(async { asked.await.map_err(|_| Error::Interrupted)?.await })
     }
 
+    /// Reports a failure of the sink after the answers to all earlier orders, one of which may be
+    /// its real cause.
+    pub(super) fn fail_in_order(&self, work: &Arc<Work>, error: Error) {
+        let ticket = Ticket { work: work.clone(), change: None, _room: None };
+        _ = self.orders.send(Some((Order::Fail(error), ticket)));
+    }
+
     /// No more orders follow.
     pub(super) fn end(&self) {
         _ = self.orders.send(None);
@@ -261,6 +269,11 @@ impl<'a> Flow<'a> {
                 Order::Assemble { chunk_bytes, spans, missing } => {
                     let path = work.node.path.clone();
                     _ = missing.send(self.ends.sink().assemble(path, chunk_bytes, spans));
+                    continue;
+                }
+                Order::Fail(error) => {
+                    let answer = Box::pin(std::future::ready(Err(error)));
+                    _ = sent.send(Sent { ticket, answer, file_bytes, link_bytes });
                     continue;
                 }
                 Order::Edit(Edit::Finish(node)) if work.has_failed() => {

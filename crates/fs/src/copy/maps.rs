@@ -1,16 +1,23 @@
 //! A file's chunks and holes, a page at a time and checked.
 
+use std::collections::VecDeque;
+
 use futures::{Stream, StreamExt, TryStreamExt};
 use sandwire_fs_proto::{Node, Span};
 
 use crate::Error;
-use crate::end::End;
+use crate::end::{End, Pending};
 use crate::error::changed;
 use crate::tree::{FileMap, MAX_SPANS, MapRequest, Mapped};
 
-/// How much data the first page describes, so that work can begin, and the later ones at most.
+/// How much data the first page describes, so that work can begin, and a later one.
 const FIRST_PAGE_BYTES: u64 = 2 << 20;
-const MAX_PAGE_BYTES: u64 = 32 << 20;
+const PAGE_BYTES: u64 = 32 << 20;
+
+/// A dense file is asked for in stretches of this many chunks, and this many stretches at a time.
+/// Their places are known beforehand, so the source does not wait a round trip between them.
+const STRETCH_CHUNKS: u64 = 128;
+const STRETCHES_AHEAD: usize = 6;
 
 /// What a span takes on the wire.
 pub(super) const SPAN_BYTES: usize = 28;
@@ -37,20 +44,57 @@ pub(super) fn pages_from<'a>(
     size: u64,
     chunk_bytes: Option<u32>,
 ) -> impl Stream<Item = Result<Mapped, Error>> + Send + 'a {
-    let ask_after = move |page: &Mapped| {
-        let offset = page.map.end;
-        let len = chunk_bytes.map_or(u64::MAX, |_| offset.clamp(FIRST_PAGE_BYTES, MAX_PAGE_BYTES));
-        let request = MapRequest { offset, len, size: Some(size), chunk_bytes };
-        if offset < size { Some((request, end.map(path, request))) } else { None }
-    };
-    let later = futures::stream::try_unfold(ask_after(&first), move |asked| async move {
-        let Some((request, page)) = asked else { return Ok(None) };
+    let mut pager = Pager { end, path, size, chunk_bytes, asked: VecDeque::new() };
+    pager.ask_after(0, &first.map);
+    let later = futures::stream::try_unfold(pager, |mut pager| async move {
+        let Some((request, page)) = pager.asked.pop_front() else { return Ok(None) };
         let page = page.await?;
-        check(&page.map, request, size)?;
-        let asked = ask_after(&page);
-        Ok(Some((page, asked)))
+        check(&page.map, request, request.size.unwrap_or(pager.size))?;
+        pager.ask_after(request.offset, &page.map);
+        Ok(Some((page, pager)))
     });
     futures::stream::iter([Ok(first)]).chain(later)
+}
+
+struct Pager<'a> {
+    end: &'a dyn End,
+    path: &'a str,
+    size: u64,
+    chunk_bytes: Option<u32>,
+    asked: VecDeque<(MapRequest, Pending<Mapped>)>,
+}
+
+impl Pager<'_> {
+    /// Asks for what follows `page`, which begins at `start`.
+    fn ask_after(&mut self, start: u64, page: &FileMap) {
+        if self.asked.front().is_some_and(|(next, _)| next.offset != page.end) {
+            self.asked.clear();
+        }
+        let is_dense = total_len(&page.spans) == page.end - start;
+        match self.chunk_bytes {
+            Some(average) if is_dense => {
+                while self.asked.len() < STRETCHES_AHEAD {
+                    let offset =
+                        self.asked.back().and_then(|(last, _)| last.size).unwrap_or(page.end);
+                    if offset >= self.size {
+                        break;
+                    }
+                    let stretch_end = offset.saturating_add(STRETCH_CHUNKS * u64::from(average));
+                    self.ask(offset, u64::MAX, stretch_end.min(self.size));
+                }
+            }
+            // Only the source knows where a hole ends.
+            _ if self.asked.is_empty() && page.end < self.size => {
+                self.ask(page.end, self.chunk_bytes.map_or(u64::MAX, |_| PAGE_BYTES), self.size);
+            }
+            _ => {}
+        }
+    }
+
+    fn ask(&mut self, offset: u64, len: u64, end: u64) {
+        let request = MapRequest { offset, len, size: Some(end), chunk_bytes: self.chunk_bytes };
+        self.asked.push_back((request, self.end.map(self.path, request)));
+    }
 }
 
 /// The map of a file that must stay as its scan has found it.
