@@ -72,8 +72,7 @@ pub fn run(name: &str, level: LevelFilter, main: impl Future<Output = anyhow::Re
     exit(code.into())
 }
 
-/// A panic's own exit code would pass for a command's. tokio panics when a terminal's reader or
-/// writer gets no thread.
+/// A panic's own exit code would pass for a command's. tokio panics when its pool gets no thread.
 fn report_panics(name: &str) {
     let name = name.to_owned();
     let default = std::panic::take_hook();

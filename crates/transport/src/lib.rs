@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod blocking_file;
 mod buffer;
 mod descriptor;
 pub mod endpoint;

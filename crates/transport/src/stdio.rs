@@ -11,6 +11,7 @@ use std::sync::Arc;
 use rustix::fs::{FileType, Mode, OFlags};
 use tokio::io::Interest;
 
+use crate::blocking_file::BlockingFile;
 use crate::descriptor::{Descriptor, Kind};
 use crate::halves::Half;
 use crate::{Reader, Stream, Writer};
@@ -65,7 +66,7 @@ fn output(fd: BorrowedFd) -> io::Result<Writer> {
 
 enum Inherited<T: ?Sized> {
     Direct(Half<T>),
-    Blocking(tokio::fs::File),
+    Blocking(BlockingFile),
 }
 
 fn inherit<T: ?Sized>(fd: BorrowedFd, interest: Interest) -> io::Result<Inherited<T>> {
@@ -86,7 +87,7 @@ fn inherit<T: ?Sized>(fd: BorrowedFd, interest: Interest) -> io::Result<Inherite
     if rustix::fs::fcntl_getfl(fd)?.contains(OFlags::NONBLOCK) {
         return direct(copy, Kind::Pipe);
     }
-    Ok(Inherited::Blocking(File::from(copy).into()))
+    Ok(Inherited::Blocking(BlockingFile::new(copy.into())?))
 }
 
 /// The same pipe with a blocking mode of its own.

@@ -90,7 +90,10 @@ pub(super) fn serve(
         connection.answer_all(reader, &mut session, || match notices.take() {
             Some(notices) => {
                 let notify = move || connection.notify(&notices);
-                std::thread::Builder::new().spawn_scoped(scope, notify).map(drop)
+                let started = std::thread::Builder::new().spawn_scoped(scope, notify);
+                started
+                    .map(drop)
+                    .map_err(|cause| sandwire_transport::thread::explain("a thread", cause))
             }
             None => Ok(()),
         })
