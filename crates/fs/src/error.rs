@@ -33,6 +33,9 @@ pub enum Error {
         /// What is wrong with it.
         hazard: Hazard,
     },
+    /// This process cannot start the thread that a copy needs.
+    #[error("{0}")]
+    NoThread(std::sync::Arc<io::Error>),
     /// The caller has stopped a copy.
     #[error("interrupted")]
     Interrupted,

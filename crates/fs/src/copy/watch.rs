@@ -30,7 +30,7 @@ impl Feed {
         let path = selection.path.clone();
         let started =
             sandwire_transport::thread::run(|| TreeWatch::start(Arc::new(Host), selection));
-        let watch = started.await.flatten();
+        let watch = started.await.map_err(|cause| Error::NoThread(cause.into()))?;
         Ok(Self::Local {
             watch: watch.map_err(|error| Error::io(&path, error))?,
             path,

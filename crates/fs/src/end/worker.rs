@@ -1,6 +1,5 @@
 //! A thread that makes an end's blocking calls, in order.
 
-use std::io;
 use std::sync::mpsc;
 
 use futures::FutureExt;
@@ -18,7 +17,7 @@ pub(super) struct Worker<S> {
     jobs: mpsc::Sender<Job<S>>,
     switch: Switch,
     /// Why there is no thread, which every call then reports.
-    start_failure: Option<io::Error>,
+    start_failure: Option<Error>,
 }
 
 impl<S: Send + 'static> Worker<S> {
@@ -33,7 +32,11 @@ impl<S: Send + 'static> Worker<S> {
             drop(state);
             drop(turn);
         });
-        Self { jobs, switch: own_switch, start_failure: started.err() }
+        Self {
+            jobs,
+            switch: own_switch,
+            start_failure: started.err().map(|cause| Error::NoThread(cause.into())),
+        }
     }
 
     /// For a call that changes something.
@@ -60,9 +63,8 @@ impl<S: Send + 'static> Worker<S> {
         &self,
         job: impl FnOnce(&mut S, oneshot::Sender<Result<T, Error>>) + Send + 'static,
     ) -> Pending<T> {
-        if let Some(cause) = &self.start_failure {
-            let error = Error::io("", io::Error::new(cause.kind(), cause.to_string()));
-            return std::future::ready(Err(error)).boxed();
+        if let Some(error) = &self.start_failure {
+            return std::future::ready(Err(error.clone())).boxed();
         }
         let (answer, answered) = oneshot::channel();
         _ = self.jobs.send(Box::new(|state| job(state, answer)));
