@@ -1,9 +1,10 @@
-//! Two workers on a real Temporal server, on loopback in a network namespace of their own.
+//! Our workers on a real Temporal server, on loopback in a network namespace of their own.
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use sandwire_testkit::process::Signal;
+use sandwire_adapter_proto::Request;
+use sandwire_testkit::process::{Signal, is_running};
 use sandwire_testkit::{Daemon, Run, eventually, execution, write_script};
 use xshell::{Shell, cmd};
 
@@ -11,6 +12,10 @@ use super::Home;
 
 const JOB: &str = "echo ran >>$SANDWIRE_BEAD_ID.runs; echo phase waiting >$SANDWIRE_REPORT; echo $$ >$SANDWIRE_BEAD_ID.pid
     until [ -e $SANDWIRE_BEAD_ID.go ]; do sleep 0.1; done; . ./$SANDWIRE_BEAD_ID.go";
+
+/// Each worker notes that it holds the job. The file `outage` has one cancel fail.
+const BEFORE_ADAPTER: &str = "[ $1 != execute ] || echo $PPID >holder
+    if [ $1 = cancel ] && [ -e outage ]; then rm outage; exit 1; fi";
 
 struct Cluster {
     home: Home,
@@ -33,10 +38,9 @@ pub(super) fn run(sh: &Shell, home: Home) -> anyhow::Result<()> {
         "cargo build --quiet --locked --manifest-path temporal/Cargo.toml --target-dir {target}"
     )
     .run()?;
-    // Each worker notes that it holds the job.
     write_script(
         &home.path("adapter"),
-        &format!("echo $PPID >holder; exec sandwire-guardian adapter --run '{JOB}' \"$1\""),
+        &format!("{BEFORE_ADAPTER}\nexec sandwire-guardian adapter --run '{JOB}' \"$1\""),
     );
     let cli = cli.join("bin/temporal");
     let server = Daemon::spawn(
@@ -48,9 +52,12 @@ pub(super) fn run(sh: &Shell, home: Home) -> anyhow::Result<()> {
     eventually("Temporal is up", || {
         cluster.temporal("operator namespace describe --namespace default").run().code == 0
     });
-    let checks: [crate::checks::Check<Cluster>; 3] = [
+    let checks: [crate::checks::Check<Cluster>; 6] = [
         ("the worker that holds a job is killed", killed_worker),
         ("a cancellation reaches the job", cancellation),
+        ("a cancellation while the job's worker is dead", cancellation_without_worker),
+        ("a cancellation between attempts, of a superseded job", cancellation_between_attempts),
+        ("the fifth death of a worker ends the job", five_deaths),
         ("a failed job is not retried", fatal),
     ];
     crate::checks::run("temporal", &cluster, &checks)
@@ -92,6 +99,14 @@ impl Cluster {
         eventually("the job runs", || self.read(&format!("{bead}.pid")).ends_with('\n'));
     }
 
+    fn holder(&self) -> Option<u32> {
+        self.read("holder").trim().parse().ok()
+    }
+
+    fn is_running(&self, bead: &str) -> bool {
+        is_running(self.read(&format!("{bead}.pid")).trim().parse().unwrap())
+    }
+
     fn result(&self, bead: &str) -> String {
         String::from_utf8(
             self.temporal(&format!("workflow result --output json --workflow-id {bead}"))
@@ -105,10 +120,9 @@ impl Cluster {
 fn killed_worker(cluster: &Cluster) {
     let mut workers = [cluster.worker(), cluster.worker()];
     cluster.start("moved");
-    let holder = || cluster.read("holder").trim().parse::<u32>().ok();
-    let first = workers.iter().position(|worker| Some(worker.id()) == holder()).unwrap();
+    let first = workers.iter().position(|worker| Some(worker.id()) == cluster.holder()).unwrap();
     workers[first].stop(Signal::KILL);
-    eventually("the other attaches", || holder() == Some(workers[1 - first].id()));
+    eventually("the other attaches", || cluster.holder() == Some(workers[1 - first].id()));
     std::fs::write(cluster.home.path("moved.go"), "").unwrap();
     let result = cluster.result("moved");
     assert!(result.contains("COMPLETED") && result.contains("job_moved_"), "{result}");
@@ -121,6 +135,57 @@ fn cancellation(cluster: &Cluster) {
     cluster.temporal("workflow cancel --workflow-id unwanted").run().ok();
     sandwire_testkit::process::await_end(cluster.read("unwanted.pid").trim().parse().unwrap());
     assert!(cluster.result("unwanted").contains("CANCELED"));
+}
+
+fn cancellation_without_worker(cluster: &Cluster) {
+    let mut worker = cluster.worker();
+    cluster.start("unheld");
+    worker.stop(Signal::KILL);
+    cluster.temporal("workflow cancel --workflow-id unheld").run().ok();
+    assert!(cluster.is_running("unheld"));
+    std::fs::write(cluster.home.path("outage"), "").unwrap();
+
+    let _next = cluster.worker();
+    let result = cluster.result("unheld");
+    assert!(!cluster.is_running("unheld"));
+    assert!(result.contains("CANCELED"), "{result}");
+    assert!(!cluster.home.path("outage").exists());
+}
+
+/// No worker can hold this job again, nor resolve it.
+fn cancellation_between_attempts(cluster: &Cluster) {
+    let mut worker = cluster.worker();
+    cluster.start("older");
+    worker.stop(Signal::KILL);
+    let newer = Request::Resolve(execution("older", 2));
+    let mut resolve = cluster.home.command(cluster.home.path("adapter"));
+    resolve.arg("resolve").feed(&newer.to_line().unwrap()).ok();
+    eventually("the attempt times out", || {
+        let described = cluster.temporal("workflow describe --output json --workflow-id older").run();
+        described.ok().contains("PENDING_ACTIVITY_STATE_SCHEDULED")
+    });
+    cluster.temporal("workflow cancel --workflow-id older").run().ok();
+    assert!(cluster.is_running("older"));
+
+    let _next = cluster.worker();
+    let result = cluster.result("older");
+    assert!(!cluster.is_running("older"));
+    assert!(result.contains("CANCELED"), "{result}");
+}
+
+fn five_deaths(cluster: &Cluster) {
+    let mut worker = cluster.worker();
+    cluster.start("unlucky");
+    for _ in 0..5 {
+        eventually("the worker attaches", || cluster.holder() == Some(worker.id()));
+        assert!(cluster.is_running("unlucky"));
+        worker.stop(Signal::KILL);
+        worker = cluster.worker();
+    }
+    let result = cluster.result("unlucky");
+    assert!(!cluster.is_running("unlucky"));
+    assert!(result.contains("FAILED") && result.contains("TIMEOUT_TYPE_HEARTBEAT"), "{result}");
+    assert_eq!(cluster.read("unlucky.runs"), "ran\n");
 }
 
 fn fatal(cluster: &Cluster) {
