@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use sandwire_cli::terminal::{self, RawMode};
 use sandwire_session::proto::Snapshot;
-use sandwire_session::{Client, Piece, Size, Source};
+use sandwire_session::{Client, Follower, Keyboard, Piece, Size};
 use sandwire_transport::{Writer, stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -26,8 +26,17 @@ pub(crate) struct Attach {
     #[arg(long, value_name = "KEY", default_value = "\\", value_parser = control_key)]
     detach_key: u8,
 
+    /// How many earlier lines to put into your terminal's scrollback
+    #[arg(long, value_name = "LINES", default_value_t = 10_000)]
+    scrollback: u32,
+
     #[command(flatten)]
     target: Target,
+}
+
+enum Ending {
+    Detached,
+    SessionEnded,
 }
 
 fn control_key(text: &str) -> Result<u8, &'static str> {
@@ -59,41 +68,55 @@ impl Attach {
         // Before the size is first read, so that no change is missed.
         let resizes = signal(SignalKind::window_change())?;
         let raw_mode = RawMode::enter()?;
+        let keyboard = client.keyboard(&self.session);
         let ended = tokio::select! {
-            ended = self.show(&client, &mut stdout) => ended.map(|()| "the session has ended"),
-            ended = self.type_keys(&client) => ended.map(|()| "detached"),
+            ended = self.show(&client, keyboard.followers(), &mut stdout) => ended,
+            ended = self.type_keys(keyboard) => ended.map(|()| Ending::Detached),
             Err(error) = follow_size(&client, &self.session, resizes) => Err(error),
-            () = stop => Ok("detached"),
+            () = stop => Ok(Ending::Detached),
         };
         if std::io::stdout().is_terminal() {
             stdout.write_all(format!("{}\r\n", terminal::RESET).as_bytes()).await?;
         }
         stdout.flush().await?;
         drop(raw_mode);
-        sandwire_cli::warn(NAME, ended?);
+        let message = match ended? {
+            Ending::Detached => "detached",
+            Ending::SessionEnded => "the session has ended",
+        };
+        sandwire_cli::warn(NAME, message);
         Ok(0)
     }
 
-    async fn show(&self, client: &Client, stdout: &mut Writer) -> anyhow::Result<()> {
+    async fn show(
+        &self,
+        client: &Client,
+        follow: impl Fn(u64) -> Follower,
+        stdout: &mut Writer,
+    ) -> anyhow::Result<Ending> {
+        let mut scrollback = if std::io::stdout().is_terminal() { self.scrollback } else { 0 };
         loop {
-            let view = client.view(&self.session, size()).await?;
-            let mut follower = client.follow(&self.session, Source::Terminal, view.offset);
+            // Only the first time, or the terminal would get those lines twice.
+            let lines = std::mem::take(&mut scrollback);
+            let view = client.view_with_scrollback(&self.session, size(), lines).await?;
+            let mut follower = follow(view.offset);
             let mut data = view.redraw;
             loop {
                 stdout.write_all(&data).await?;
                 stdout.flush().await?;
                 match follower.next().await? {
                     Some(Piece::Output(_, more)) => data = more,
+                    Some(Piece::Detach) => return Ok(Ending::Detached),
                     // This viewer has fallen far behind, and a new picture replaces what it missed.
                     Some(_) => break,
-                    None => return Ok(()),
+                    None => return Ok(Ending::SessionEnded),
                 }
             }
         }
     }
 
     /// Keys are read while others are still on their way, so the detach key works on a dead link.
-    async fn type_keys(&self, client: &Client) -> anyhow::Result<()> {
+    async fn type_keys(&self, mut keyboard: Keyboard) -> anyhow::Result<()> {
         const QUEUED_READS: usize = 4096;
         const LAST_KEYS_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
         let (queue, mut queued) = mpsc::channel::<Vec<u8>>(QUEUED_READS);
@@ -113,7 +136,6 @@ impl Attach {
             Ok(())
         };
         let send = async {
-            let mut keyboard = client.keyboard(&self.session);
             let mut batch = Vec::new();
             while queued.recv_many(&mut batch, 3).await > 0 {
                 match keyboard.press(std::mem::take(&mut batch).concat()).await {

@@ -228,6 +228,9 @@ pub struct ViewParams {
     /// The new size, if it is to change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
+    /// The redraw first prints up to this many of the lines that have scrolled off the screen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scrollback_lines: u32,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,

@@ -10,6 +10,8 @@ use sandwire_process::pty::{self, Pty};
 
 use crate::PATIENCE;
 
+const SCROLLBACK_ROWS: usize = 20_000;
+
 /// A program on a terminal of 24 rows and 80 columns, as a person sees it.
 pub struct Terminal {
     child: Child,
@@ -39,8 +41,10 @@ impl Terminal {
         setsid.current_dir(command.get_current_dir().unwrap_or(".".as_ref()));
         let child = setsid.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
 
-        let screen =
-            Arc::new((Mutex::new(vt100::Parser::new(size(24), size(80), 0)), Condvar::new()));
+        let screen = Arc::new((
+            Mutex::new(vt100::Parser::new(size(24), size(80), SCROLLBACK_ROWS)),
+            Condvar::new(),
+        ));
         let (mut output, drawn) = (File::from(master.try_clone().unwrap()), screen.clone());
         std::thread::spawn(move || {
             let mut piece = [0; 4096];
@@ -71,6 +75,16 @@ impl Terminal {
         drop(parser);
         assert!(!waited.timed_out(), "no {text:?} on the screen:\n{shown}");
         self
+    }
+
+    /// All that a person can scroll through, the screen included, without colours.
+    pub fn transcript(&self) -> String {
+        let mut text = String::new();
+        let mut state = Default::default();
+        let all = vt100::capture::BasicFormattedCaptureRange::Full(&mut state);
+        let parser = self.screen.0.lock().unwrap();
+        parser.screen().write_contents_formatted_basic(&mut text, all).unwrap();
+        vt100::capture::basic_formatted_to_plain(&text).collect()
     }
 
     /// Whether a full-screen program's alternate screen is up.

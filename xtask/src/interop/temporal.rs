@@ -161,7 +161,8 @@ fn cancellation_between_attempts(cluster: &Cluster) {
     let mut resolve = cluster.home.command(cluster.home.path("adapter"));
     resolve.arg("resolve").feed(&newer.to_line().unwrap()).ok();
     eventually("the attempt times out", || {
-        let described = cluster.temporal("workflow describe --output json --workflow-id older").run();
+        let described =
+            cluster.temporal("workflow describe --output json --workflow-id older").run();
         described.ok().contains("PENDING_ACTIVITY_STATE_SCHEDULED")
     });
     cluster.temporal("workflow cancel --workflow-id older").run().ok();

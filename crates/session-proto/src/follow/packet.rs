@@ -76,6 +76,9 @@ pub enum Event {
     },
     /// From the daemon: how far the client's input has got.
     Input(InputProgress),
+    /// From the daemon, to a reader of the terminal: the `writer` of the same name has typed Ctrl-D
+    /// at an empty prompt. The close follows.
+    Detach,
     /// From the client: the job's input ends after what was sent before this.
     InputEnd,
     /// From the client: it asks for the close.

@@ -52,6 +52,9 @@ pub enum Piece {
     Gone(u64),
     /// A daemon that cannot count has left something out here.
     Truncated,
+    /// The [`Keyboard`](crate::Keyboard) that this follows has typed Ctrl-D at an empty prompt.
+    /// Nothing more comes, and the session lives on.
+    Detach,
 }
 
 impl Client {

@@ -13,7 +13,7 @@ use sandwire_session_proto::{
 };
 
 use super::plain::FOREGROUND;
-use super::{Client, Error};
+use super::{Client, Error, Follower};
 
 /// Ending processes takes a few seconds at worst, and so does input that nothing reads.
 const SLOW: Duration = Duration::from_secs(10);
@@ -60,11 +60,20 @@ impl Client {
     /// The main terminal's screen, after giving it a new `size`. That lasts while somebody follows
     /// the terminal.
     pub async fn view(&self, session: &str, size: Option<Size>) -> Result<View, Error> {
-        self.call_with_retry::<call::View>(
-            &ViewParams { thread_id: session.into(), size, ..Default::default() },
-            Duration::ZERO,
-        )
-        .await
+        self.view_with_scrollback(session, size, 0).await
+    }
+
+    /// As [`view`](Self::view), with a redraw that first prints up to `scrollback_lines` of the lines
+    /// above the screen. An older guardian leaves them out.
+    pub async fn view_with_scrollback(
+        &self,
+        session: &str,
+        size: Option<Size>,
+        scrollback_lines: u32,
+    ) -> Result<View, Error> {
+        let params =
+            ViewParams { thread_id: session.into(), size, scrollback_lines, ..Default::default() };
+        self.call_with_retry::<call::View>(&params, Duration::ZERO).await
     }
 
     /// A keyboard for the main terminal.
@@ -157,5 +166,18 @@ impl Keyboard {
     pub async fn press(&mut self, bytes: impl Into<Bytes>) -> Result<(), Error> {
         (self.params.sequence, self.params.data) = (self.params.sequence + 1, bytes.into());
         self.client.call_with_retry::<call::Input>(&self.params, SLOW).await.map(drop)
+    }
+
+    /// Makes followers of the terminal, each from an offset, for the person at this keyboard. They
+    /// end with [`Piece::Detach`](crate::Piece::Detach) when that person types Ctrl-D at an empty
+    /// prompt.
+    pub fn followers(&self) -> impl Fn(u64) -> Follower + use<> {
+        let client = self.client.clone();
+        let InputParams { thread_id, writer, .. } = self.params.clone();
+        move |offset| {
+            let mut follower = client.follow(&thread_id, Source::Terminal, offset);
+            follower.params.reader = writer.clone();
+            follower
+        }
     }
 }

@@ -166,6 +166,7 @@ impl Transfer {
                     self.notices += 1;
                     (Piece::Notice(text), self.params.offset)
                 }
+                Packet::Event(Event::Detach) => (Piece::Detach, self.params.offset),
                 Packet::Event(Event::Input(progress)) => {
                     if let Some(outbox) = &self.outbox {
                         outbox.send_modify(|outbox| outbox.acknowledge(&progress));

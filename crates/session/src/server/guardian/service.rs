@@ -120,7 +120,7 @@ impl Guardian {
             Method::View => {
                 let params = request.params::<call::View>()?;
                 let session = self.session(&params.thread_id)?;
-                reply::<call::View>(request, &self.streams.view(session, params.size).await)
+                reply::<call::View>(request, &self.streams.view(session, &params).await)
             }
             Method::InterruptJob => {
                 let params = request.params::<call::InterruptJob>()?;

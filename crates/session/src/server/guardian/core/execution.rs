@@ -129,7 +129,7 @@ async fn run(
         Finished::Returned(status) => Outcome::Returned(status),
         Finished::Exited(code) => Outcome::ShellExited(End::Exited { code }),
         Finished::Dropped(status) => run_exit_trap(shell, stdio, status).await,
-        Finished::Typed(_) => Outcome::ShellExited(End::Lost),
+        Finished::Typed(_) | Finished::EndOfInput => Outcome::ShellExited(End::Lost),
     };
     job.slot.set_activity(Activity::Settling);
     job.state.send_replace(State::Draining(processes));

@@ -9,6 +9,7 @@
 //! The [`Session`] admits jobs. Each [`ShellSlot`] has a worker, a task that owns its shell and runs
 //! one job after the other. Whatever changes is in a `watch` channel, so that others can wait for it.
 
+mod departures;
 mod execution;
 mod filters;
 mod job;
@@ -22,6 +23,7 @@ mod recorder;
 mod records;
 mod reports;
 mod screen;
+mod scrollback;
 mod session;
 mod shell;
 mod slot;
@@ -30,6 +32,7 @@ mod supervisor;
 mod terminal;
 mod worker;
 
+pub(super) use self::departures::Departures;
 pub(super) use self::job::{Job, JobRequest, Keeping, Role, Wiring};
 pub(super) use self::job_table::Serial;
 pub(super) use self::mode::Denied;

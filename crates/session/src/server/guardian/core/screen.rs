@@ -5,10 +5,11 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
-use sandwire_session_proto::stream::Size;
+use sandwire_session_proto::stream::{Size, View};
 use tokio::sync::Mutex;
 
-use crate::server::reading::Reading;
+use super::scrollback::{EMULATED_ROWS, Scrollback};
+use crate::server::reading::{Reading, Span};
 
 pub(crate) const DEFAULT_SIZE: Size = Size { rows: 50, cols: 200 };
 
@@ -22,8 +23,10 @@ pub(crate) struct Screen {
 
 struct Emulation {
     reading: Reading,
-    emulator: Option<Box<vt100::Parser>>,
+    emulator: Option<Box<Emulator>>,
 }
+
+type Emulator = vt100::Parser<Scrollback>;
 
 impl Screen {
     pub(super) fn new(reading: Reading) -> Self {
@@ -33,20 +36,52 @@ impl Screen {
 
     /// Calls `look` with the screen as it is now, and the offset of the output that it shows.
     pub(crate) async fn look<T>(&self, look: impl FnOnce(&vt100::Screen, u64) -> T) -> T {
+        self.with_emulator(|emulator, offset| look(emulator.screen(), offset)).await
+    }
+
+    /// The screen as it is now, with up to `scrollback_lines` above it.
+    pub(crate) async fn view(&self, scrollback_lines: usize) -> View {
+        let draw = |emulator: &Emulator, offset| {
+            let screen = emulator.screen();
+            let mut redraw = String::new();
+            if scrollback_lines > 0 {
+                redraw = emulator.callbacks().replay(screen, scrollback_lines);
+            }
+            if screen.alternate_screen() {
+                redraw += "\x1b[?1049h";
+            }
+            redraw += &screen.state_formatted();
+            View {
+                text: rows(screen).join("\n"),
+                redraw: redraw.into(),
+                offset,
+                ..Default::default()
+            }
+        };
+        self.with_emulator(draw).await
+    }
+
+    async fn with_emulator<T>(&self, look: impl FnOnce(&Emulator, u64) -> T) -> T {
         let Emulation { reading, emulator } = &mut *self.emulation.lock().await;
         let Size { rows, cols } = self.size.get();
         let [rows, cols] = [rows, cols].map(|it| NonZeroU16::new(it).unwrap_or(NonZeroU16::MIN));
-        let emulator = emulator.get_or_insert_with(|| Box::new(vt100::Parser::new(rows, cols, 0)));
+        let emulator = emulator.get_or_insert_with(|| {
+            Box::new(Emulator::new_with_callbacks(rows, cols, EMULATED_ROWS, Scrollback::default()))
+        });
         if emulator.screen().size() != (rows, cols) {
-            emulator.set_size(rows, cols);
+            resize(emulator, rows, cols);
         }
         let end = reading.end().unwrap_or(0);
         while reading.offset() < end
             && let Ok(batch) = reading.read()
         {
+            let is_old = |span: &Span| end.saturating_sub(span.next_offset) > REPLAY_BYTES;
+            if batch.gone > 0 || batch.spans.first().is_some_and(is_old) {
+                *emulator.callbacks_mut() = Scrollback::after_gap(emulator.screen());
+            }
             for span in batch.spans {
-                if end.saturating_sub(span.next_offset) <= REPLAY_BYTES {
-                    emulator.process(&span.for_terminal());
+                if !is_old(&span) {
+                    process(emulator, &span.for_terminal());
                     continue;
                 }
                 for sequence in mode_changes(&span.data) {
@@ -57,8 +92,41 @@ impl Screen {
                 tokio::task::yield_now().await;
             }
         }
-        look(emulator.screen(), reading.offset())
+        look(emulator, reading.offset())
     }
+}
+
+fn process(emulator: &mut Emulator, output: &[u8]) {
+    /// `clear` sends it.
+    const ERASE_SCROLLBACK: &[u8] = b"\x1b[3J";
+    let erased = memchr::memmem::rfind(output, ERASE_SCROLLBACK);
+    let (before, after) = output.split_at(erased.map_or(0, |at| at + ERASE_SCROLLBACK.len()));
+    if !before.is_empty() {
+        emulator.process(before);
+        *emulator.callbacks_mut() = Scrollback::default();
+    }
+    emulator.process(after);
+}
+
+/// The emulator cuts off the rows that no longer fit. Where they are plain lines that end at the
+/// cursor, as a build's are, they are printed again and so wrap.
+fn resize(emulator: &mut Emulator, new_rows: NonZeroU16, new_cols: NonZeroU16) {
+    let (_, old_cols) = emulator.screen().size();
+    emulator.set_size(new_rows, old_cols);
+    let screen = emulator.screen();
+    let (cursor_row, cursor_col) = screen.cursor_position();
+    let would_cut = screen.rows(new_cols.get(), old_cols.get()).any(|rest| !rest.trim().is_empty());
+    let ends_at_cursor = rows(screen).len() <= usize::from(cursor_row) + 1;
+    if screen.alternate_screen() || !would_cut || !ends_at_cursor {
+        return emulator.set_size(new_rows, new_cols);
+    }
+    let text = screen.contents_formatted_basic();
+    let rows_below = usize::from(new_rows.get() - 1 - cursor_row);
+    let lines = text.rsplitn(rows_below + 1, '\n').last().unwrap_or_default().replace('\n', "\r\n");
+    let column = cursor_col % new_cols.get() + 1;
+    let attributes = screen.attributes_formatted();
+    emulator.set_size(new_rows, new_cols);
+    emulator.process(format!("\x1b[0m\x1b[H\x1b[J{lines}\x1b[{column}G{attributes}").as_bytes());
 }
 
 /// The last `ESC [ ? … h` or `l` for each mode, such as the alternate screen.

@@ -13,6 +13,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::departures::Departures;
 use super::job::{Job, JobRequest, Keeping, Role, Wiring};
 use super::job_table::{JobTable, Serial};
 use super::mode::{self, Denied};
@@ -310,6 +311,10 @@ impl Session {
             }
             Some(_) => None,
         }
+    }
+
+    pub(crate) fn departures(&self) -> &Departures {
+        &self.terminal.departures
     }
 
     /// Types a person's keys into the command that has the main shell, or else at its prompt.

@@ -11,14 +11,15 @@ use rustix::io::Errno;
 use rustix::termios::{
     self, Action, InputModes, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios,
 };
-use sandwire_process::Leader;
 use sandwire_process::pty::{self, Pty};
+use sandwire_process::{Leader, Signal, tree};
 use sandwire_session_proto::follow::Channel;
 use sandwire_session_proto::stream::Size;
 use sandwire_transport::Printable;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::watch;
 
+use super::departures::Departures;
 use super::output::JobOutput;
 use super::queries::{Query, QueryFinder};
 use super::recorder::Recorder;
@@ -57,6 +58,7 @@ pub(crate) struct Terminal {
     pub(super) viewers: watch::Sender<Viewers>,
     /// For a viewer that comes back after a lost link.
     viewers_size: Cell<Size>,
+    pub(super) departures: Departures,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -124,6 +126,7 @@ impl Terminal {
             unanswered: watch::Sender::default(),
             viewers: watch::Sender::default(),
             viewers_size: Cell::new(DEFAULT_SIZE),
+            departures: Departures::default(),
         });
         let served = terminal.clone();
         tokio::task::spawn_local(async move {
@@ -305,6 +308,26 @@ impl Terminal {
     /// The process group in the foreground.
     pub(super) fn foreground(&self) -> Option<u32> {
         pty::foreground(&self.master)
+    }
+
+    /// Ends the prompt of the process `shell`. The caller drops this once that has worked, so it
+    /// returns only if the shell is stuck, as in a prompt that waits for something.
+    pub(super) async fn withdraw_prompt(&self, shell: u32) {
+        /// The editor may not have started yet, and `read` can swallow an Enter.
+        const PAUSE: Duration = Duration::from_millis(10);
+        const ATTEMPTS: usize = 500;
+        /// Each Enter that comes early is echoed, as an empty line.
+        const ATTEMPTS_PER_ENTER: usize = 10;
+        for attempt in 0..ATTEMPTS {
+            match self.foreground() {
+                Some(editor) if editor != shell && editor != std::process::id() => {
+                    tree::signal_group(editor, Signal::KILL)
+                }
+                _ if attempt % ATTEMPTS_PER_ENTER == 0 => _ = self.try_type(b"\n"),
+                _ => {}
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
     }
 
     /// Without a `size`, the last viewer's holds.

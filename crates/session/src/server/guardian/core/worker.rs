@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
 
 use sandwire_process::tree::Moment;
 use sandwire_session_proto::stream::End;
@@ -331,7 +330,7 @@ impl Worker {
         }
     }
 
-    /// `None` after Ctrl-C, or if the shell is lost.
+    /// `None` after Ctrl-C or Ctrl-D, or if the shell is lost.
     async fn read_line(
         &mut self,
         terminal: &Terminal,
@@ -339,10 +338,6 @@ impl Worker {
         orders: &mut mpsc::UnboundedReceiver<Order>,
         waiting: &mut Option<Order>,
     ) -> Option<String> {
-        /// Line editing can swallow an Enter.
-        const ENTER_AGAIN_AFTER: Duration = Duration::from_millis(100);
-        /// A shell that has ignored this many is stuck, as in a prompt that waits for something.
-        const MOST_ENTERS: usize = 50;
         let shell = self.shell.as_mut()?;
         let processes = Processes {
             shell: shell.id(),
@@ -360,10 +355,7 @@ impl Worker {
         self.slot.set_activity(Activity::Prompt(processes));
         let withdraw = async {
             *waiting = orders.recv().await;
-            for _ in 0..MOST_ENTERS {
-                _ = terminal.try_type(b"\n");
-                tokio::time::sleep(ENTER_AGAIN_AFTER).await;
-            }
+            terminal.withdraw_prompt(processes.shell).await;
         };
         let finished = tokio::select! {
             finished = shell.finished() => Some(finished),
@@ -375,11 +367,13 @@ impl Worker {
             Some(_) => self.settle().await,
             None => self.lose_shell(SHELL_PAST_USE).await,
         }
-        if let Some(Finished::Typed(line)) = finished {
-            return Some(line);
-        }
         terminal.hand_over(None);
-        terminal.print(b"\r\n");
+        match finished {
+            Some(Finished::Typed(line)) => return Some(line),
+            Some(Finished::EndOfInput) if continued => {}
+            Some(Finished::EndOfInput) => terminal.departures.note_end_of_input(),
+            _ => terminal.print(b"\r\n"),
+        }
         None
     }
 }

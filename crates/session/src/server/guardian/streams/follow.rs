@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, watch};
 use super::{Found, Streams};
 use crate::link::{Incoming, Link};
 use crate::server::delivery::Stream;
-use crate::server::guardian::core::{InputError, Job, Session};
+use crate::server::guardian::core::{Departures, InputError, Job, Session};
 use crate::server::reading::{Part, Reading};
 use crate::server::rpc::Reply;
 
@@ -33,6 +33,8 @@ enum InputItem {
 /// How the client's direction of a stream has ended.
 enum Departure {
     Left,
+    /// By Ctrl-D at an empty prompt.
+    Detached,
     Lost,
 }
 
@@ -53,9 +55,10 @@ impl Streams {
         match self.open(session, source, params.offset).await? {
             (_, Some(found)) => self.follow_job(session, found, call, link).await,
             (reading, None) if *source == Source::Terminal => {
-                self.attached(session, None, params, serve(reading, None, call, link)).await
+                let served = serve(reading, None, session.map(Session::departures), call, link);
+                self.attached(session, None, params, served).await
             }
-            (reading, None) => serve(reading, None, call, link).await,
+            (reading, None) => serve(reading, None, None, call, link).await,
         }
     }
 
@@ -70,7 +73,7 @@ impl Streams {
         let (_, params) = call;
         let reading = self.recorder.read(Part::job(found.record()), params.offset);
         let job = found.held().map(|job| &**job);
-        let served = serve(reading, job, call, link);
+        let served = serve(reading, job, None, call, link);
         if params.viewer.is_some() && job.is_some_and(Job::is_running) {
             self.attached(session, job, params, served).await
         } else {
@@ -99,6 +102,7 @@ impl Streams {
 async fn serve(
     reading: Reading,
     job: Option<&Job>,
+    departures: Option<&Departures>,
     (id, params): (u64, &FollowParams),
     link: &mut Link,
 ) -> Result<Reply, RpcError> {
@@ -127,15 +131,27 @@ async fn serve(
         sent.set(offset);
         note_reader();
     });
+    let detached = async {
+        match departures {
+            Some(departures) => departures.left(&params.reader).await,
+            None => std::future::pending().await,
+        }
+    };
     let departure = tokio::select! {
         // Input first, so that the close of a job that has ended is exact about it.
         biased;
         never = feed => never,
         departure = receive(incoming, silence, queue, &progress, note_reader) => departure,
         sent = send => if sent.is_ok() { Departure::Left } else { Departure::Lost },
+        () = detached => Departure::Detached,
     };
     Ok(match departure {
         Departure::Left => {
+            stream.close(outgoing);
+            Reply::Streamed
+        }
+        Departure::Detached => {
+            outgoing.queue_event(Event::Detach);
             stream.close(outgoing);
             Reply::Streamed
         }

@@ -10,13 +10,13 @@ use std::time::Duration;
 use hashlink::LruCache;
 use sandwire_session_proto::RpcError;
 use sandwire_session_proto::stream::{
-    self, Chunk, End, InputParams, ReadParams, Size, Source, View,
+    self, Chunk, End, InputParams, ReadParams, Size, Source, View, ViewParams,
 };
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(super) use self::start::start;
-use super::core::{Job, Recorder, Session, rows};
+use super::core::{Job, Recorder, Session};
 use crate::server::delivery::{self, job_not_found, unreadable};
 use crate::server::reading::{Part, Reading, constant, stored_record};
 use crate::server::rpc::internal;
@@ -162,25 +162,16 @@ impl Streams {
         self.keyboards.borrow_mut().insert(writer, params.sequence);
         self.recorder.touch();
         self.stay_attached(session, None).await;
+        session.departures().note_keys(&params.writer, &params.data);
         session.press(&params.data).await.map_err(internal)?;
         Ok(true)
     }
 
-    pub(super) async fn view(&self, session: &Session, size: Option<Size>) -> View {
-        if size.is_some() {
-            self.stay_attached(session, size).await;
+    pub(super) async fn view(&self, session: &Session, params: &ViewParams) -> View {
+        if params.size.is_some() {
+            self.stay_attached(session, params.size).await;
         }
-        let draw = |screen: &vt100::Screen, offset| {
-            let alternate = if screen.alternate_screen() { "\x1b[?1049h" } else { "" };
-            let redraw = format!("{alternate}{}", screen.state_formatted());
-            View {
-                text: rows(screen).join("\n"),
-                redraw: redraw.into(),
-                offset,
-                ..Default::default()
-            }
-        };
-        session.main.screen.look(draw).await
+        session.main.screen.view(params.scrollback_lines as usize).await
     }
 }
 

@@ -80,7 +80,8 @@ impl Lines<'_> {
     /// Shows a prompt, the second one if `continued`, and reads a line.
     pub(super) fn prompt(&self, stdio: &StdioPaths, continued: bool, last_status: i32) -> String {
         let body = format!(r"\__sandwire_prompt {} {last_status}", u8::from(continued));
-        let say = format!(r#"\__sandwire_say {} line "$__sandwire_line""#, self.nonce);
+        let say =
+            format!(r#"\__sandwire_say {} "$__sandwire_input" "$__sandwire_line""#, self.nonce);
         format!("{}; {}; {say}; {}", set_term(stdio), self.with_stdio(&body, stdio), self.end())
     }
 

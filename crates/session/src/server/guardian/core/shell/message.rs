@@ -10,6 +10,8 @@ pub(super) enum Message {
     Refused(usize),
     /// What was typed at a prompt.
     Line(String),
+    /// Ctrl-D was typed at an empty prompt.
+    EndOfInput,
     /// The command has returned.
     End(Status),
     /// The shell is fit for another command.
@@ -53,6 +55,7 @@ fn parse(message: &str) -> Option<Message> {
         "begin" => Some(Message::Begin),
         "refused" => text.parse().ok().map(Message::Refused),
         "line" => Some(Message::Line(text.into())),
+        "eof" => Some(Message::EndOfInput),
         "end" => status().map(Message::End),
         "ready" => Some(Message::Ready),
         "idle" => status().map(|_| Message::Idle),

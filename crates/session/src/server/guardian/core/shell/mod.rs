@@ -98,6 +98,8 @@ pub(crate) enum Finished {
     Returned(Status),
     /// A line has been typed.
     Typed(String),
+    /// Ctrl-D has been typed at an empty prompt.
+    EndOfInput,
     /// Ctrl-C or an error has had the shell drop it.
     Dropped(Status),
     /// The shell has ended with this status.
@@ -255,6 +257,7 @@ impl Shell {
         loop {
             match self.hear().await {
                 Heard::Message(Message::Line(text)) => return Finished::Typed(text),
+                Heard::Message(Message::EndOfInput) => return Finished::EndOfInput,
                 Heard::Message(Message::End(status)) => {
                     self.last_status = status.code;
                     return Finished::Returned(status);

@@ -92,7 +92,7 @@ __sandwire_settle() {
     builtin shopt -u expand_aliases extdebug promptvars
     builtin shopt -s interactive_comments
     builtin unset -f exec
-    builtin unset -v BASH_XTRACEFD FUNCNEST PROMPT_COMMAND TMOUT __sandwire_{text,line,"$1"}
+    builtin unset -v BASH_XTRACEFD FUNCNEST PROMPT_COMMAND TMOUT __sandwire_{text,line,input,"$1"}
     __sandwire_save
     builtin trap - {1..25} {27..31}
     # The guardian sends this to have the rest of a command dropped. SIGINT would not do, because
@@ -102,8 +102,15 @@ __sandwire_settle() {
     __sandwire_say "$1" ready
 }
 
-# prompt 0|1 STATUS: reads a line into $__sandwire_line, at the first prompt or the second.
+# prompt 0|1 STATUS: reads at the first prompt or the second. $__sandwire_input is then `eof`, or
+# `line` with the text in $__sandwire_line.
 __sandwire_prompt() {
+    __sandwire_input=line __sandwire_line=
+    [[ $1 == 0 ]] && __sandwire_edit "$2" || __sandwire_read_line "$@"
+    [[ -z $__sandwire_line ]] || builtin history -s -- "$__sandwire_line"
+}
+
+__sandwire_read_line() {
     builtin local prompt="${PS1-}"
     [[ $1 == 0 ]] || prompt=${PS2-}
     prompt=${prompt//\\[/\\001}
@@ -111,10 +118,11 @@ __sandwire_prompt() {
     builtin shopt -s promptvars
     builtin bind 'set enable-bracketed-paste off' 2>&-
     __sandwire_return "$2" && builtin :
-    IFS= builtin read -e -r -p "${prompt@P}" __sandwire_line || __sandwire_line=exit
-    [[ -z $__sandwire_line ]] || builtin history -s -- "$__sandwire_line"
+    IFS= builtin read -e -r -p "${prompt@P}" __sandwire_line && builtin return
+    __sandwire_input=eof
+    builtin printf '\r\e[K'
 }
 
 readonly __sandwire_{state,scratch}
-readonly -f __sandwire_{say,return,wait,term,begin,export,cd,save,settle,prompt}
+readonly -f __sandwire_{say,return,wait,term,begin,export,cd,save,settle,prompt,read_line}
 readonly -f __sandwire_{take,run,own}_exit_trap

@@ -66,7 +66,7 @@ __sandwire_forget_exports() {
 __sandwire_settle() {
     set +aeCfuvx
     command set +o pipefail
-    command unset -v __sandwire_text __sandwire_line "__sandwire_$1"
+    command unset -v __sandwire_text __sandwire_line __sandwire_input "__sandwire_$1"
     PS1=
     __sandwire_save
     trap - HUP INT QUIT PIPE ALRM TERM CHLD USR1 USR2 WINCH XFSZ
@@ -77,5 +77,10 @@ __sandwire_settle() {
 
 __sandwire_prompt() {
     if [ "$1" = 0 ]; then command printf '%s$ ' "${PWD-}"; else command printf '> '; fi
-    IFS= command read -r __sandwire_line || __sandwire_line=exit
+    __sandwire_input=line
+    IFS= command read -r __sandwire_line && return
+    # After half a line, Ctrl-D only drops that.
+    [ -n "$__sandwire_line" ] || __sandwire_input=eof
+    __sandwire_line=
+    command printf '\r\033[K'
 }

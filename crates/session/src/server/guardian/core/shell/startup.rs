@@ -93,6 +93,9 @@ impl SetupParts<'_> {
             }
             Dialect::Bash | Dialect::RestrictedBash => {
                 text.extend(include_bytes!("prelude.bash"));
+                text.extend(include_bytes!("editor.bash"));
+                // As in a person's shell. It expands nothing in a file, and settling turns it off.
+                text.extend(b"set -H\n");
                 "builtin . "
             }
         };
@@ -118,7 +121,7 @@ impl SetupParts<'_> {
         if self.dialect == Dialect::Posix && self.files != StartupFiles::None {
             text.extend(b"[ ! -r \"${ENV-}\" ] || command . \"$ENV\" && :\n");
         }
-        text.extend(b"set +eu\n");
+        text.extend(b"set +eu\n__sandwire_startup_flags=$-\n");
         let exports = self.inheritance.exports.as_deref().map(MemoryFile::new).transpose()?;
         if let Some(exports) = &exports {
             text.extend(format!("__sandwire_forget_exports\n{source}{}\n", exports.path()).bytes());
