@@ -15,7 +15,7 @@ __sandwire_edit() {
     case $status:$answer in
     *:eof) __sandwire_input=eof ;;
     137:typed*)
-        answer=${answer#*$'\1'}
+        answer=${answer#*[0-9][ *] }
         __sandwire_line=${answer%$'\n'}
         ;;
     # The guardian has withdrawn the prompt, or Ctrl-C came before it was up.
@@ -51,7 +51,7 @@ __sandwire_describe_shell() {
     builtin declare -f
     builtin printf '__sandwire_copy_bindings %q %q %q\n' \
         "$(builtin bind -v)" "$(builtin bind -ps)" "$(builtin bind -X)"
-    builtin printf '__sandwire_copy_history %q\n' "$(HISTTIMEFORMAT=$'\1' builtin history)"
+    builtin printf '__sandwire_copy_history %q\n' "$(HISTTIMEFORMAT= builtin history)"
     builtin printf '{\n%s\n__sandwire_start_editor; __sandwire_return %d; }\n' "$(builtin shopt -p)" "$1"
 }
 
@@ -71,14 +71,23 @@ __sandwire_copy_bindings() {
     while builtin read -r line; do builtin bind -x "$line"; done <<<"$3"
 }
 
-# copy_history LISTING, in which a byte 1 follows each entry's number.
+# copy_history LISTING: as `history` prints it. An entry may have several lines.
 __sandwire_copy_history() {
-    builtin local pieces entry number
-    builtin mapfile -t -d $'\1' pieces <<<"$1"
+    builtin local lines line entries number first=
+    entries=()
+    builtin mapfile -t lines <<<"$1"
+    for line in "${lines[@]}"; do
+        if [[ $line =~ ^\ *([0-9]+)[\ *]\ (.*) ]] &&
+            ((10#${BASH_REMATCH[1]} == ${first:=${BASH_REMATCH[1]}} + ${#entries[@]})); then
+            entries+=("${BASH_REMATCH[2]}")
+        elif [[ -n $first ]]; then
+            entries[-1]+=$'\n'$line
+        fi
+    done
     # Entries keep their numbers, for `!42`. Fillers use up the lower ones, and are pushed out.
-    HISTSIZE=$((${#pieces[@]} - 1))
-    for ((number = 1; number < ${pieces[0]//[^0-9]/} + 0; number++)); do builtin history -s :; done
-    for entry in "${pieces[@]:1}"; do builtin history -s -- "${entry%$'\n'*}"; done
+    HISTSIZE=${#entries[@]}
+    for ((number = 1; number < first; number++)); do builtin history -s :; done
+    for line in "${entries[@]}"; do builtin history -s -- "$line"; done
 }
 
 __sandwire_start_editor() {
@@ -93,12 +102,13 @@ __sandwire_start_editor() {
     builtin bind 'set enable-bracketed-paste off'
     # At the end of input bash prints "exit", which is not what happens to the session.
     builtin trap 'builtin printf "\e[A\r\e[K"; builtin printf eof >|"$__sandwire_scratch"' EXIT
-    builtin exec 2>&1
+    # Not through `builtin`, after which bash would undo it.
+    exec 2>&1
     builtin unset -v PROMPT_COMMAND
 }
 
 __sandwire_hand_back() {
-    { builtin printf typed && HISTTIMEFORMAT=$'\1' builtin history 1; } >|"$__sandwire_scratch"
+    { builtin printf typed && HISTTIMEFORMAT= builtin history 1; } >|"$__sandwire_scratch"
     builtin kill -KILL $$
 }
 
