@@ -8,7 +8,7 @@ use crate::support::{Home, finish};
 
 const DETACH: &str = "\x1c";
 
-fn attach(home: &Home) -> Terminal {
+pub(crate) fn attach(home: &Home) -> Terminal {
     Terminal::open(&home.cli(&["attach", "--create", "s"]))
 }
 
