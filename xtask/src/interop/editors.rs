@@ -4,8 +4,16 @@ use xshell::Shell;
 use super::Home;
 
 pub(super) fn run(sh: &Shell, home: &Home) -> anyhow::Result<()> {
-    crate::tools::debian_packages(sh, &["vim", "procps"])?;
-    crate::checks::run("editors", home, &[("vim, across a detach and a resize", vim), ("top", top)])
+    crate::tools::debian_packages(sh, &["vim", "procps", "bash-completion"])?;
+    crate::checks::run(
+        "editors",
+        home,
+        &[
+            ("vim, across a detach and a resize", vim),
+            ("top", top),
+            ("bash-completion", completion),
+        ],
+    )
 }
 
 fn attach(home: &Home, session: &str) -> Terminal {
@@ -36,4 +44,18 @@ fn top(home: &Home) {
         .expect("COMMAND")
         .press("q")
         .expect("status 0");
+}
+
+/// It loads the spec of `kill` and of `tar` at their first Tab.
+fn completion(home: &Home) {
+    let by_bashrc = ". /usr/share/bash-completion/bash_completion";
+    for (session, bashrc) in [("by_profile", ""), ("by_bashrc", by_bashrc)] {
+        let own_spec = "complete -W own_word cat";
+        std::fs::write(home.path(".bashrc"), format!("{bashrc}\n{own_spec}")).unwrap();
+        let mut terminal = attach(home, session);
+        terminal.press("tar --extr\t").expect("tar --extract");
+        terminal.press("\x15echo $((1+1))nd\r").expect("2nd\n");
+        terminal.press("kill -SIGWI\t").expect("kill -SIGWINCH");
+        terminal.press("\x15cat o\t").expect("cat own_word");
+    }
 }

@@ -224,7 +224,7 @@ impl Client {
             collected += match &piece {
                 Piece::Output(_, data) => data.len(),
                 Piece::Notice(notice) => size_of::<String>() + notice.len(),
-                Piece::Gone(_) | Piece::Truncated => 0,
+                Piece::Gone(_) | Piece::Truncated | Piece::Detach => 0,
             };
             let is_whole = !matches!(piece, Piece::Gone(_) | Piece::Truncated);
             if !is_whole || collected > command.output_limit {
@@ -238,6 +238,7 @@ impl Client {
                     output.stdout.extend(line_ends.convert(&data));
                 }
                 Piece::Notice(notice) => output.notices.push(notice),
+                Piece::Detach => {}
             }
         }
         output.stdout.extend(line_ends.finish());
