@@ -100,14 +100,13 @@ fn history_is_never_expanded_in_what_a_program_sends() {
 
 #[test]
 fn the_start_up_file_decides_on_history() {
-    let mut terminal;
     let without = home_with("set +H");
-    terminal = attach(&without);
+    let mut terminal = attach(&without);
     at(&mut terminal, 1, "echo a!!b\r");
     terminal.expect("\na!!b\n");
 
     let short = home_with("HISTSIZE=2 HISTCONTROL=ignorespace");
-    terminal = attach(&short);
+    let mut terminal = attach(&short);
     for number in 1..=4 {
         at(&mut terminal, number, &format!("echo n{number}\r"));
     }
@@ -131,9 +130,9 @@ fn a_command_of_several_lines_runs_as_typed_and_is_recalled_whole() {
 #[test]
 fn a_program_takes_the_shell_from_a_prompt_in_any_state() {
     let home = home_with("_stuck() { : >begun; sleep 600; }; complete -F _stuck stuck");
-    let mut terminal = attach(&home);
     home.run("KEPT=kept").ok();
-    at(terminal.expect("»"), 1, "touch ran; echo 'open\r");
+    let mut terminal = attach(&home);
+    at(&mut terminal, 1, "touch ran; echo 'open\r");
     terminal.expect("open\n> ");
     assert_eq!(home.run("echo $KEPT 1").ok(), "kept 1\n");
     terminal.expect("kept 1\n1> ").press("stuck \t");

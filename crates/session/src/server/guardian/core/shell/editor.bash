@@ -14,6 +14,7 @@ __sandwire_edit() {
     IFS= builtin read -r -d '' answer <"$__sandwire_scratch" || builtin :
     case $status:$answer in
     *:eof) __sandwire_input=eof ;;
+    *:dropped) ;;
     137:typed*)
         answer=${answer#*[0-9][ *] }
         __sandwire_line=${answer%$'\n'}
@@ -26,7 +27,7 @@ __sandwire_edit() {
 
 __sandwire_exec_editor() {
     __sandwire_describe_shell "$1" >|"$__sandwire_scratch" || builtin exit
-    # In POSIX mode bash reads $ENV and no other file. That file's last step unsets PROMPT_COMMAND,
+    # In POSIX mode bash reads $ENV and no other file. That file's last step replaces PROMPT_COMMAND,
     # so an editor that is half set up shows no prompt.
     builtin export ENV="$__sandwire_scratch" PROMPT_COMMAND='exit 1' HISTFILE= || builtin exit
     builtin exec "$BASH" --posix +m -i
@@ -100,11 +101,23 @@ __sandwire_start_editor() {
     builtin bind -m emacs -u edit-and-execute-command
     builtin bind -m vi-command -r v
     builtin bind 'set enable-bracketed-paste off'
-    # At the end of input bash prints "exit", which is not what happens to the session.
-    builtin trap 'builtin printf "\e[A\r\e[K"; builtin printf eof >|"$__sandwire_scratch"' EXIT
+    builtin trap __sandwire_end_of_input EXIT
+    PS2+='${__sandwire_continued:=}'
     # Not through `builtin`, after which bash would undo it.
     exec 2>&1
     builtin unset -v PROMPT_COMMAND
+    PROMPT_COMMAND='\builtin unset -v __sandwire_continued'
+}
+
+__sandwire_end_of_input() {
+    # bash has printed "exit", which is not what happens to the session.
+    builtin printf '\e[A\r\e[K'
+    # bash can also exit at the second prompt, where Ctrl-D is only to drop the command.
+    if [[ -v __sandwire_continued ]]; then
+        builtin printf dropped
+    else
+        builtin printf eof
+    fi >|"$__sandwire_scratch"
 }
 
 __sandwire_hand_back() {
@@ -112,5 +125,5 @@ __sandwire_hand_back() {
     builtin kill -KILL $$
 }
 
-readonly -f __sandwire_{edit,exec_editor,describe_shell,start_editor,hand_back}
+readonly -f __sandwire_{edit,exec_editor,describe_shell,start_editor,end_of_input,hand_back}
 readonly -f __sandwire_copy_{bindings,history}
