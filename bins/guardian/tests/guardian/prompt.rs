@@ -142,6 +142,16 @@ fn a_program_takes_the_shell_from_a_prompt_in_any_state() {
 }
 
 #[test]
+fn ctrl_c_also_drops_what_the_prompt_has_not_read_yet() {
+    let home = home_with("_slow() { sh -c ': >begun; exec sleep 600'; }; complete -F _slow slow");
+    let mut terminal = attach(&home);
+    at(&mut terminal, 1, "slow \t");
+    home.take("begun");
+    terminal.press("touch ran\r\x03").expect("\n1> ").press("echo $((1+1))nd\r").expect("2nd\n");
+    assert!(!home.path("ran").exists());
+}
+
+#[test]
 fn a_recalled_command_obeys_the_sessions_mode() {
     let home = home_with("");
     let mut rpc = home.rpc();
@@ -178,7 +188,8 @@ fn ctrl_d_anywhere_else_does_what_it_does_in_a_shell() {
     at(&mut terminal, 2, &format!("Xecho $((1+2))rd\x01{CTRL_D}\r"));
     at(terminal.expect("3rd\n"), 3, "echo 'open\r");
     terminal.expect("open\n> ").press(CTRL_D).expect("unexpected EOF");
-    terminal.press("echo $((2+2))th\r").expect("4th\n");
+    // bash 5.2 drops one more line, and then exits.
+    terminal.press("\recho $((2+2))th\r").expect("4th\n");
 }
 
 #[test]

@@ -107,7 +107,12 @@ impl ShellSlot {
         if !terminal.sends_signals() {
             return terminal.try_type(keys);
         }
-        match self.status.borrow().activity {
+        let activity = self.status.borrow().activity;
+        if matches!(activity, Activity::Prompt(_)) {
+            // Or the unread end of the cancelled line would begin the next one.
+            terminal.forget_input();
+        }
+        match activity {
             Activity::Prompt(processes) | Activity::Command(processes) => {
                 if terminal.foreground() != Some(processes.shell) {
                     return terminal.try_type(&[CTRL_C]);
