@@ -51,11 +51,12 @@ fn completion(home: &Home) {
     let by_bashrc = ". /usr/share/bash-completion/bash_completion";
     for (session, bashrc) in [("by_profile", ""), ("by_bashrc", by_bashrc)] {
         let own_spec = "complete -W own_word cat";
-        std::fs::write(home.path(".bashrc"), format!("{bashrc}\n{own_spec}")).unwrap();
+        std::fs::write(home.path(".bashrc"), format!("PS1='ready> '\n{bashrc}\n{own_spec}"))
+            .unwrap();
         let mut terminal = attach(home, session);
-        terminal.press("tar --extr\t").expect("tar --extract");
-        terminal.press("\x15echo $((1+1))nd\r").expect("2nd\n");
-        terminal.press("kill -SIGWI\t").expect("kill -SIGWINCH");
+        terminal.expect("ready> ").press("tar --extr\t").expect("tar --extract");
+        terminal.press("\x15echo $((1+1))nd\r").expect("2nd\nready> ");
+        terminal.press("kill -WIN\t").expect("kill -WINCH");
         terminal.press("\x15cat o\t").expect("cat own_word");
     }
 }

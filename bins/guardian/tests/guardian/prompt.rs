@@ -147,7 +147,8 @@ fn ctrl_c_also_drops_what_the_prompt_has_not_read_yet() {
     let mut terminal = attach(&home);
     at(&mut terminal, 1, "slow \t");
     home.take("begun");
-    terminal.press("touch ran\r\x03").expect("\n1> ").press("echo $((1+1))nd\r").expect("2nd\n");
+    // bash may act on the signal only at the next key, and drop that.
+    terminal.press("\x15touch ran\r\x03").press("\x15\x15echo $((1+1))nd\r").expect("2nd\n");
     assert!(!home.path("ran").exists());
 }
 
@@ -190,6 +191,14 @@ fn ctrl_d_anywhere_else_does_what_it_does_in_a_shell() {
     terminal.expect("open\n> ").press(CTRL_D).expect("unexpected EOF");
     // bash 5.2 drops one more line, and then exits.
     terminal.press("\recho $((2+2))th\r").expect("4th\n");
+}
+
+#[test]
+fn a_shell_that_can_write_no_file_still_has_a_prompt() {
+    let home = home_with("");
+    let mut terminal = attach(&home);
+    at(&mut terminal, 1, "ulimit -f 0; PS1=plain'> '\r");
+    terminal.expect("plain> ").press("echo $((1+1))nd\r").expect("plain> echo $((1+1))nd\n2nd\n");
 }
 
 #[test]

@@ -26,6 +26,7 @@ __sandwire_edit() {
 }
 
 __sandwire_exec_editor() {
+    builtin trap '' XFSZ
     __sandwire_describe_shell "$1" >|"$__sandwire_scratch" || builtin exit
     # In POSIX mode bash reads $ENV and no other file. That file's last step replaces PROMPT_COMMAND,
     # so an editor that is half set up shows no prompt.
