@@ -75,13 +75,15 @@ __sandwire_copy_bindings() {
 
 # copy_history LISTING: as `history` prints it. An entry may have several lines.
 __sandwire_copy_history() {
-    builtin local lines line entries number first=
+    builtin local lines line entries number first
     entries=()
     builtin mapfile -t lines <<<"$1"
+    IFS=' *' builtin read -r first line <<<"$1"
     for line in "${lines[@]}"; do
-        if [[ $line =~ ^\ *([0-9]+)[\ *]\ (.*) ]] &&
-            ((10#${BASH_REMATCH[1]} == ${first:=${BASH_REMATCH[1]}} + ${#entries[@]})); then
-            entries+=("${BASH_REMATCH[2]}")
+        # An entry begins with the next number, a star if it was edited, and a space.
+        builtin printf -v number %5d $((first + ${#entries[@]}))
+        if [[ $line == "$number"[\ *]\ * ]]; then
+            entries+=("${line:${#number}+2}")
         elif [[ -n $first ]]; then
             entries[-1]+=$'\n'$line
         fi
