@@ -123,7 +123,7 @@ fn resize(emulator: &mut Emulator, new_rows: NonZeroU16, new_cols: NonZeroU16) {
     let text = screen.contents_formatted_basic();
     let rows_below = usize::from(new_rows.get() - 1 - cursor_row);
     let lines = text.rsplitn(rows_below + 1, '\n').last().unwrap_or_default().replace('\n', "\r\n");
-    let column = cursor_col % new_cols.get() + 1;
+    let column = cursor_col % new_cols + 1;
     let attributes = screen.attributes_formatted();
     emulator.set_size(new_rows, new_cols);
     emulator.process(format!("\x1b[0m\x1b[H\x1b[J{lines}\x1b[{column}G{attributes}").as_bytes());
