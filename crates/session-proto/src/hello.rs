@@ -166,6 +166,9 @@ pub enum Capability {
     /// sandwire's: the methods of [`follow`](crate::follow).
     #[strum(serialize = "sandwire.pipes")]
     Pipes,
+    /// sandwire's: the methods of [`jobs`](crate::jobs).
+    #[strum(serialize = "sandwire.jobs")]
+    Jobs,
 }
 
 /// Two ends cannot work together.

@@ -6,6 +6,7 @@ mod envelope;
 pub mod follow;
 pub mod frame;
 mod hello;
+pub mod jobs;
 mod method;
 pub mod outcome;
 mod session;

@@ -104,12 +104,23 @@ methods! {
     Environment = "sandwire.environment": crate::follow::Environment => bool;
     /// sandwire's, control only: lists the sessions, also those whose guardians are stalled or dead.
     Survey = "sandwire.survey": crate::NoParams => crate::follow::Survey;
+    /// sandwire's: lists running and ended jobs. A guardian gives those that it has in memory.
+    Jobs = "sandwire.jobs": crate::jobs::JobsParams => crate::jobs::JobList;
+    /// sandwire's: waits for a job's end, or for a line of its output. A stream of packets follows.
+    Wait = "sandwire.wait": crate::jobs::WaitParams => crate::follow::Following;
+    /// sandwire's: ends a job or a session with a given signal, and by force after a given time.
+    Terminate = "sandwire.terminate": crate::jobs::TerminateParams => crate::jobs::Terminated;
 }
 
 impl Method {
     /// Whether this is one of sandwire's own methods.
     pub fn is_sandwires(self) -> bool {
-        matches!(self.capability(), Some(Capability::Streams | Capability::Pipes))
+        matches!(self.capability(), Some(Capability::Streams | Capability::Pipes | Capability::Jobs))
+    }
+
+    /// Whether a stream of packets follows its result.
+    pub fn opens_stream(self) -> bool {
+        matches!(self, Self::Follow | Self::Wait)
     }
 
     /// The capability that promises this method, if not every peer has it.
@@ -124,6 +135,7 @@ impl Method {
             Self::Follow | Self::InterruptJob | Self::Environment | Self::Survey => {
                 Some(Capability::Pipes)
             }
+            Self::Jobs | Self::Wait | Self::Terminate => Some(Capability::Jobs),
             _ => None,
         }
     }

@@ -11,6 +11,7 @@ use sandwire_framing::{NonExhaustive, base64};
 use serde::{Deserialize, Serialize};
 
 use crate::is_default;
+use crate::jobs::{JobLimits, Usage};
 
 /// The params of `sandwire.start`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +48,10 @@ pub struct StartParams {
     /// Unless the key has a job already, it gets one that is stopped and never runs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub forestall: bool,
+    /// For a background job, which does not run where they cannot be enforced. A guardian without
+    /// [`Capability::Jobs`](crate::Capability::Jobs) would ignore them, so ask it first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limits: JobLimits,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,
@@ -91,6 +96,9 @@ pub struct Job {
     /// How it ended, unless it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<End>,
+    /// What it has used, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,
@@ -147,7 +155,7 @@ pub enum Source {
     },
     /// One job's output, by offsets that begin at 0.
     Job {
-        /// Which; the latest if absent.
+        /// Its id or key; the latest job if absent.
         #[serde(skip_serializing_if = "Option::is_none")]
         id: Option<String>,
     },
@@ -254,7 +262,7 @@ pub struct View {
 pub struct StopParams {
     /// The session.
     pub thread_id: String,
-    /// The job.
+    /// The job's id or key.
     pub id: String,
     #[doc(hidden)]
     #[serde(skip)]

@@ -40,6 +40,9 @@ pub struct FollowParams {
     pub subject: Subject,
     /// Where in its output to begin. An offset past the end means the end.
     pub offset: u64,
+    /// Begin this many lines before the end instead. [`Following::offset`] confirms it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tail: Option<u64>,
     /// How much of the output to send.
     pub extent: Extent,
     /// A name that the client makes up, and keeps across connections. A job's output is held back
@@ -152,6 +155,9 @@ pub struct Following {
     /// Whether that job has pipes rather than a terminal.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pipes: bool,
+    /// Where the output begins, if the request has a `tail`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,

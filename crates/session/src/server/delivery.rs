@@ -16,7 +16,14 @@ use crate::link::{FOREVER, Outgoing, PacketSize};
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// A client cannot ask for keepalives more often than this.
-const SHORTEST_KEEPALIVE: Duration = Duration::from_millis(10);
+pub(super) const SHORTEST_KEEPALIVE: Duration = Duration::from_millis(10);
+
+/// After how long a client that has promised this `keepalive_ms` counts as gone.
+pub(super) fn silence_limit(keepalive_ms: u64) -> Duration {
+    const MISSED_KEEPALIVES: u32 = 4;
+    const SHORTEST: Duration = Duration::from_secs(20);
+    Duration::from_millis(keepalive_ms).saturating_mul(MISSED_KEEPALIVES).max(SHORTEST)
+}
 
 pub(super) fn unreadable(cause: io::Error) -> RpcError {
     Code::INTERNAL.because(format!("cannot read the session's files: {cause}"))
@@ -24,6 +31,12 @@ pub(super) fn unreadable(cause: io::Error) -> RpcError {
 
 pub(super) fn job_not_found() -> RpcError {
     Code::NOT_FOUND.because("job not found")
+}
+
+/// The result with which a stream about `reading` begins.
+pub(super) fn following(reading: &Reading) -> Following {
+    let Some(record) = reading.record() else { return Following::default() };
+    Following { job: Some(record.job.clone()), pipes: record.pipes, ..Default::default() }
 }
 
 /// The answer to `sandwire.read`.
@@ -66,12 +79,9 @@ impl Stream {
         input: Option<watch::Receiver<InputProgress>>,
         outgoing: &mut Outgoing,
     ) -> Result<Self, RpcError> {
-        let following = reading.record().map(|record| Following {
-            job: Some(record.job.clone()),
-            pipes: record.pipes,
-            ..Default::default()
-        });
-        let response = Response::new::<call::Follow>(id, Ok(&following.unwrap_or_default()));
+        let following =
+            Following { offset: params.tail.map(|_| reading.offset()), ..following(&reading) };
+        let response = Response::new::<call::Follow>(id, Ok(&following));
         outgoing.queue(&response).map_err(|error| Code::INTERNAL.because(error))?;
         Ok(Self {
             reading,

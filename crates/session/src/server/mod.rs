@@ -3,9 +3,13 @@
 mod control;
 mod delivery;
 mod guardian;
+mod listing;
 mod reading;
 mod rpc;
+mod search;
 mod store;
+mod tail;
+mod waiting;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -72,6 +76,7 @@ fn hello(role: Role, own: &[Capability], reported_build: Option<String>) -> Hell
         Idempotency,
         Streams,
         Pipes,
+        Jobs,
     ];
     let build = Build {
         package_version: VERSION.into(),

@@ -14,8 +14,8 @@ use super::store::{Log, Record, SessionDir};
 const READ_BYTES: usize = 128 << 10;
 
 pub(super) struct Reading {
-    log: watch::Receiver<Log>,
-    part: Part,
+    pub(super) log: watch::Receiver<Log>,
+    pub(super) part: Part,
     /// Where it has got to: in the log's offsets, or in those of its job or its reports.
     offset: u64,
 }
@@ -78,6 +78,15 @@ impl Reading {
 
     pub(super) fn offset(&self) -> u64 {
         self.offset
+    }
+
+    /// Goes on at `log_offset` of the log, which for a job is `own_offset` of its output.
+    pub(super) fn move_to(&mut self, log_offset: u64, own_offset: u64) {
+        self.offset = log_offset;
+        if let Part::Job { searched, .. } = &mut self.part {
+            *searched = log_offset;
+            self.offset = own_offset;
+        }
     }
 
     /// The job's record as it is now, if a job is read.
@@ -221,13 +230,13 @@ pub(super) fn constant<T>(value: T) -> watch::Receiver<T> {
     watch::channel(value).1
 }
 
-/// The stored record of the job `id`, or of the latest one, for a job that no guardian runs.
+/// The stored record of a job that no guardian runs: the one with this id or key, or the latest.
 pub(super) async fn stored_record(
     dir: &SessionDir,
     id: Option<&str>,
 ) -> io::Result<Option<Record>> {
     let record = match id {
-        Some(id) => dir.read_record(id)?,
+        Some(name) => dir.find_record(name)?,
         None => {
             let dir = dir.clone();
             blocking(move || dir.latest_record()).await?

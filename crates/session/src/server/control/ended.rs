@@ -2,6 +2,7 @@
 
 use sandwire_process::blocking;
 use sandwire_session_proto::follow::Subject;
+use sandwire_session_proto::jobs::Terminated;
 use sandwire_session_proto::stream::{Source, StartParams};
 use sandwire_session_proto::{Method, RpcError, call};
 
@@ -9,6 +10,7 @@ use crate::server::delivery::{self, Stream, job_not_found, unreadable};
 use crate::server::reading::{Part, Reading, constant, stored_record};
 use crate::server::rpc::{Exchange, Reply, reply};
 use crate::server::store::{Log, Record, SessionDir, job_id};
+use crate::server::{tail, waiting};
 
 /// `None` means that the request is one that starts a guardian.
 pub(super) async fn answer(
@@ -32,6 +34,17 @@ pub(super) async fn answer(
             Some(Reply::Output(delivery::chunk(reading, 0).await?))
         }
         Method::Follow => follow(dir, exchange).await?,
+        Method::Wait => {
+            let params = request.params::<call::Wait>()?;
+            let reading = open(dir, &Source::Job { id: params.id.clone() }, 0).await?;
+            Some(waiting::serve(request.id, &params, reading, exchange.link).await?)
+        }
+        Method::Terminate => {
+            let id = request.params::<call::Terminate>()?.id;
+            let record = record(dir, Some(&id.ok_or_else(RpcError::session_not_found)?)).await?;
+            let terminated = Terminated { job: Some(record.job), ..Default::default() };
+            Some(reply::<call::Terminate>(request, &terminated))
+        }
         Method::Stop => {
             let record = record(dir, Some(&request.params::<call::Stop>()?.id)).await?;
             Some(reply::<call::Stop>(request, &record.job))
@@ -55,7 +68,10 @@ async fn ended_solitary_job(
 async fn follow(dir: &SessionDir, exchange: &mut Exchange<'_>) -> Result<Option<Reply>, RpcError> {
     let params = exchange.request.params::<call::Follow>()?;
     let Subject::Read(source) = &params.subject else { return Ok(None) };
-    let reading = open(dir, source, params.offset).await?;
+    let mut reading = open(dir, source, params.offset).await?;
+    if let Some(lines) = params.tail {
+        tail::skip_to_last(lines, &mut reading).await?;
+    }
     let outgoing = &mut exchange.link.outgoing;
     let mut stream = Stream::open(exchange.request.id, &params, reading, None, outgoing)?;
     if stream.run(outgoing, |_| {}).await.is_err() {

@@ -19,7 +19,7 @@ use crate::server::guardian::Assignment;
 use crate::server::store::private;
 
 /// Enough to hide stalled guardians behind each other, and few enough to spare descriptors.
-const ASKED_AT_ONCE: usize = 64;
+pub(super) const ASKED_AT_ONCE: usize = 64;
 
 /// A longer log of earlier guardians is emptied.
 const GUARDIAN_LOG_BYTES: u64 = 64 << 10;

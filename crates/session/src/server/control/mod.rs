@@ -4,6 +4,7 @@ mod ended;
 mod faults;
 mod fleet;
 mod guardian;
+mod jobs;
 mod pruning;
 mod relay;
 mod routing;

@@ -46,6 +46,7 @@ impl Service for Daemon {
             Method::Survey => {
                 Ok(reply::<call::Survey>(request, &self.survey().await.map_err(unlisted)?))
             }
+            Method::Jobs => typed::<call::Jobs>(request, async |it| self.jobs(it).await).await,
             Method::Kill => typed::<call::Kill>(request, async |it| self.kill(it).await).await,
             Method::Claim => {
                 let store = self.store.clone();
@@ -139,7 +140,7 @@ impl Daemon {
             }
             Err(broken) => return Err(broken),
         };
-        if exchange.method != Method::Follow || !is_success(&response) {
+        if !exchange.method.opens_stream() || !is_success(&response) {
             conversation.last = Some((session, guardian));
             return Ok(Reply::Relayed(response));
         }

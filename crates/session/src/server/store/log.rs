@@ -59,6 +59,14 @@ pub(crate) struct Window {
     pub(crate) runs: Vec<(Run, Bytes)>,
 }
 
+/// Whose output a segment holds.
+pub(crate) struct SegmentRuns {
+    /// Where the segment begins in the log.
+    pub(crate) start: u64,
+    /// In order, each with where it ends in the log.
+    pub(crate) runs: Vec<(Run, u64)>,
+}
+
 impl Log {
     pub(crate) fn open(session: &SessionDir) -> io::Result<Self> {
         let dir = session.log();
@@ -191,6 +199,56 @@ impl Log {
         Ok(Window { range: self.end..self.end, runs: Vec::new() })
     }
 
+    /// From this offset on, nothing is missing.
+    pub(crate) fn whole_from(&self) -> u64 {
+        let mut from = self.end;
+        for segment in self.segments.iter().rev() {
+            if segment.range.end != from {
+                break;
+            }
+            from = segment.range.start;
+        }
+        from
+    }
+
+    /// The runs before `offset`, of the last segment that begins before it.
+    pub(crate) fn runs_before(&self, offset: u64) -> io::Result<Option<SegmentRuns>> {
+        let Some(segment) = self.segments.iter().rfind(|segment| segment.range.start < offset)
+        else {
+            return Ok(None);
+        };
+        // After a power cut, an index may reach further than its data.
+        let mut end = segment.range.end.min(offset);
+        let mut runs = Vec::new();
+        for run in self.runs(segment)?.iter().rev() {
+            if (segment.range.start..end).contains(&run.start) {
+                runs.push((*run, end));
+                end = run.start;
+            }
+        }
+        runs.reverse();
+        Ok(Some(SegmentRuns { start: segment.range.start, runs }))
+    }
+
+    /// The bytes at `place`, which lies within one run. `None` if they are gone.
+    pub(crate) fn bytes(&self, place: Range<u64>) -> io::Result<Option<Bytes>> {
+        let holds = |segment: &&Segment| {
+            segment.range.start <= place.start && place.end <= segment.range.end
+        };
+        match self.segments.iter().rfind(holds) {
+            Some(segment) => self.copy(segment, place),
+            None => Ok(None),
+        }
+    }
+
+    /// Empty if a sweep has taken the segment.
+    fn runs<'a>(&self, segment: &'a Segment) -> io::Result<Cow<'a, [Run]>> {
+        Ok(match &segment.body {
+            Body::Stored => Cow::Owned(read_index(&self.dir, segment.range.start)?),
+            Body::Writing { runs, .. } | Body::Unstored { runs, .. } => Cow::Borrowed(&runs[..]),
+        })
+    }
+
     /// `None` if a sweep has taken it.
     fn read_segment(
         &self,
@@ -199,10 +257,7 @@ impl Log {
         most: usize,
         wanted: impl Fn(&Run) -> Option<u64>,
     ) -> io::Result<Option<Window>> {
-        let runs = match &segment.body {
-            Body::Stored => Cow::Owned(read_index(&self.dir, segment.range.start)?),
-            Body::Writing { runs, .. } | Body::Unstored { runs, .. } => Cow::Borrowed(&runs[..]),
-        };
+        let runs = self.runs(segment)?;
         if runs.is_empty() {
             return Ok(None);
         }

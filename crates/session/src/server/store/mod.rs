@@ -8,6 +8,7 @@
 //!   guardian.log           what its guardians have said
 //!   leaders.PID            how to find that guardian's processes
 //!   jobs/ID                a job's record
+//!   recent                 the ids of the newest jobs, in order
 //!   reports                what a solitary job has said about itself
 //!   log/OFFSET.{out,idx}   a segment of output, and whose output it is
 //! ```
@@ -15,6 +16,7 @@
 mod claim;
 mod leaders;
 mod log;
+mod recent;
 mod record;
 mod segment;
 mod sweep;
@@ -30,13 +32,13 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub(super) use self::leaders::Leader;
-pub(super) use self::log::{Log, LogLimits};
+pub(super) use self::log::{Log, LogLimits, SegmentRuns};
 pub(super) use self::record::{Record, Written, job_id};
 pub(super) use self::segment::{Owner, Run};
 
-/// Of everything in a session's directory. The files of version 1 are valid in version 2, which
-/// adds channels to the log's index.
-const VERSION: u32 = 2;
+/// Of everything in a session's directory. Each version only adds, so the files of all earlier ones
+/// are valid in it.
+const VERSION: u32 = 3;
 
 /// What even the smallest file or directory takes on a usual disk.
 pub(super) const BLOCK_BYTES: u64 = 4096;

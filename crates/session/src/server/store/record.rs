@@ -24,6 +24,18 @@ pub(crate) struct Record {
     /// None of its output lies before this offset of the log.
     #[serde(default)]
     pub(crate) log_start: u64,
+    /// None of its output lies after this offset of the log, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) log_end: Option<u64>,
+    /// The start of its text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) command: Option<String>,
+    /// The key that its user gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<String>,
+    /// From its start to its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) duration_ms: Option<u64>,
     /// Orders the jobs that begin within one millisecond.
     #[serde(default)]
     pub(crate) serial: u64,
@@ -59,6 +71,10 @@ impl Record {
             request: String::new(),
             bytes: Some(0),
             log_start: 0,
+            log_end: None,
+            command: None,
+            key: None,
+            duration_ms: None,
             serial: 0,
             pipes: false,
             disposable: false,
@@ -71,6 +87,11 @@ impl Record {
     pub(crate) fn unknown(id: String, started: SystemTime, why: &str) -> Self {
         let record = Self::new(id, Owner::foreground_job(), started);
         Self { serial: u64::MAX, notices: vec![why.into()], ..record }.abandoned()
+    }
+
+    /// Grows from each job of a session to the next.
+    pub(crate) fn order(&self) -> (u64, u64) {
+        (self.job.started_at_unix_ms, self.serial)
     }
 
     /// For a job that no guardian runs.
@@ -147,10 +168,23 @@ impl SessionDir {
         if is_id { Record::read(&self.record_path(id)) } else { Ok(None) }
     }
 
-    /// It reads every record.
+    /// The record of the job that has `name` as its id, or else as its key.
+    pub(crate) fn find_record(&self, name: &str) -> io::Result<Option<Record>> {
+        match self.read_record(name)? {
+            Some(record) => Ok(Some(record)),
+            None => self.read_record(&job_id(name)),
+        }
+    }
+
+    /// In no order.
+    pub(crate) fn all_records(&self) -> io::Result<impl Iterator<Item = Record>> {
+        Ok(entries(&self.jobs())?.into_iter().filter_map(|path| Record::read(&path).ok()?))
+    }
+
     pub(crate) fn latest_record(&self) -> io::Result<Option<Record>> {
-        let paths = entries(&self.jobs())?;
-        let records = paths.iter().filter_map(|path| Record::read(path).ok()?);
-        Ok(records.max_by_key(|record| (record.job.started_at_unix_ms, record.serial)))
+        match self.recent_records(1) {
+            Some(mut recent) => Ok(recent.pop()),
+            None => Ok(self.all_records()?.max_by_key(Record::order)),
+        }
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::entries;
 
 /// Whose bytes these are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Owner(u64);
 
 impl Owner {

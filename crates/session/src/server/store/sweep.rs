@@ -25,11 +25,11 @@ enum Item {
 }
 
 impl Store {
-    /// A session's three directories, its manifest and its guardians' log.
-    pub(crate) const SESSION_BYTES: u64 = 5 * BLOCK_BYTES;
+    /// A session's three directories, its manifest, its guardians' log and its list of recent jobs.
+    pub(crate) const SESSION_BYTES: u64 = 6 * BLOCK_BYTES;
 
     /// Those that this version understands.
-    fn session_dirs(&self) -> io::Result<impl Iterator<Item = SessionDir>> {
+    pub(crate) fn session_dirs(&self) -> io::Result<impl Iterator<Item = SessionDir>> {
         Ok(entries(&self.sessions())?
             .into_iter()
             .map(SessionDir)

@@ -13,14 +13,11 @@ use tokio::sync::{mpsc, watch};
 
 use super::{Found, Streams};
 use crate::link::{Incoming, Link};
-use crate::server::delivery::Stream;
+use crate::server::delivery::{Stream, silence_limit};
 use crate::server::guardian::core::{InputError, Job, Session};
 use crate::server::reading::{Part, Reading};
 use crate::server::rpc::Reply;
-
-/// A client that misses this many keepalives in a row is gone, however short they are.
-const MISSED_KEEPALIVES: u32 = 4;
-const SHORTEST_SILENCE: Duration = Duration::from_secs(20);
+use crate::server::tail;
 
 /// A job that takes a packet within this time is keeping up with its input.
 const KEEPING_UP: Duration = Duration::from_millis(100);
@@ -97,12 +94,15 @@ impl Streams {
 }
 
 async fn serve(
-    reading: Reading,
+    mut reading: Reading,
     job: Option<&Job>,
     (id, params): (u64, &FollowParams),
     link: &mut Link,
 ) -> Result<Reply, RpcError> {
     let Link { incoming, outgoing } = link;
+    if let Some(lines) = params.tail {
+        tail::skip_to_last(lines, &mut reading).await?;
+    }
     let sent = Cell::new(reading.offset());
     let note_reader = || {
         if let Some(job) = job.filter(|_| params.extent == Extent::All) {
@@ -121,8 +121,7 @@ async fn serve(
         }
         std::future::pending().await
     };
-    let keepalive = Duration::from_millis(params.keepalive_ms);
-    let silence = keepalive.saturating_mul(MISSED_KEEPALIVES).max(SHORTEST_SILENCE);
+    let silence = silence_limit(params.keepalive_ms);
     let send = stream.run(outgoing, |offset| {
         sent.set(offset);
         note_reader();

@@ -82,7 +82,8 @@ impl SetupParts<'_> {
         let line = |before: &str, word: &OsStr, after: &str| {
             [before.as_bytes(), &quoted(word.as_bytes()), after.as_bytes(), b"\n"].concat()
         };
-        let (state, scratch) = (self.state.path(), self.scratch.path());
+        let state = self.state.path();
+        let scratch = self.scratch.path();
         let mut text =
             Vec::from(format!("__sandwire_state={state} __sandwire_scratch={scratch}\n"));
         text.extend(include_bytes!("prelude_common.sh"));

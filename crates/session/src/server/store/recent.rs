@@ -1,0 +1,56 @@
+//! The ids of a session's newest jobs, in order, so that finding them does not take every record.
+//!
+//! The file may be missing or short, as it is for the jobs of earlier versions. But no job that is
+//! newer than its first line is missing from it.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use super::{BLOCK_BYTES, Record, SessionDir, private};
+
+/// An id and its newline.
+const LINE_BYTES: usize = 17;
+
+/// A file that has filled its block is cut to this many lines.
+const KEPT_LINES: usize = 160;
+
+impl SessionDir {
+    fn recent(&self) -> PathBuf {
+        self.path().join("recent")
+    }
+
+    pub(crate) fn add_recent(&self, id: &str) {
+        if self.append_recent(id).is_err() {
+            // Without this job, it would name the wrong ones as the newest.
+            _ = fs::remove_file(self.recent());
+        }
+    }
+
+    fn append_recent(&self, id: &str) -> io::Result<()> {
+        let path = self.recent();
+        let mut file = private().create(true).open(&path)?;
+        file.write_all(format!("{id}\n").as_bytes())?;
+        if file.metadata()?.len() + LINE_BYTES as u64 <= BLOCK_BYTES {
+            return Ok(());
+        }
+        let lines = fs::read(&path)?;
+        // A reader that comes in between finds too few, and so reads every record.
+        file.set_len(0)?;
+        file.write_all(&lines[lines.len().saturating_sub(KEPT_LINES * LINE_BYTES)..])
+    }
+
+    /// The newest `count` records, or `None` if the file does not name that many.
+    pub(crate) fn recent_records(&self, count: usize) -> Option<Vec<Record>> {
+        let lines = fs::read_to_string(self.recent()).ok()?;
+        // A key can be used again once its record has expired.
+        let mut seen = HashSet::new();
+        let ids = Vec::from_iter(lines.lines().rev().filter(|id| seen.insert(*id)));
+        if ids.len() < count {
+            return None;
+        }
+        let records = ids.into_iter().filter_map(|id| self.read_record(id).ok()?);
+        Some(Vec::from_iter(records.take(count))).filter(|records| records.len() == count)
+    }
+}
