@@ -4,6 +4,8 @@ mod adapter;
 mod attach;
 mod hooks;
 mod input;
+mod jobs;
+mod kill;
 mod manage;
 mod output;
 mod run;
@@ -24,14 +26,20 @@ const NAME: &str = env!("CARGO_BIN_NAME");
 enum Cli {
     /// Run shell text in a session, print all its output, and exit with its status
     Run(run::Run),
-    /// Print a job's output from its start, wait for its end, and exit with its status
+    /// Print a job's output from its start, wait for its end or for a line, and exit with its status
     Wait(wait::Wait),
+    /// List running and ended jobs, also of sessions that are gone
+    Jobs(jobs::Jobs),
     /// Write to the stdin of the running command, or of a background job
     Send(send::Send),
     /// Join a session's terminal; Ctrl-\ leaves it running
     Attach(attach::Attach),
-    /// Print a session's raw output
+    /// Print the raw output of a session, or of one job
     Logs(output::Logs),
+    /// Do to the running command, or to a job, what Ctrl-C does, and wait for its end
+    Interrupt(kill::Interrupt),
+    /// End a session and its processes, or one job; the log and the records stay
+    Kill(kill::Kill),
     #[command(flatten)]
     Manage(manage::Manage),
     /// Start a workflow engine's job once, or find it again
@@ -53,6 +61,9 @@ fn main() {
     match sandwire_cli::parse() {
         Cli::Run(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Wait(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Jobs(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Interrupt(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Kill(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Send(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Attach(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Logs(args) => sandwire_cli::run(NAME, quiet, args.run()),

@@ -2,16 +2,12 @@
 
 use std::time::Duration;
 
-use sandwire_cli::{print, print_json, warn};
+use sandwire_cli::{print, print_json};
 use sandwire_session::proto::SessionInfo;
 use sandwire_session::{FaultySession, Survey};
 use sandwire_transport::Printable;
 
-use crate::NAME;
 use crate::target::Target;
-
-/// There was nothing to act on.
-const NOTHING_DONE: u8 = 1;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Manage {
@@ -22,25 +18,6 @@ pub(crate) enum Manage {
         /// Print the rows as a JSON array
         #[arg(long)]
         json: bool,
-        #[command(flatten)]
-        target: Target,
-    },
-    /// Do to the running command what Ctrl-C does, and wait for its end
-    Interrupt {
-        /// The session
-        session: String,
-        #[command(flatten)]
-        target: Target,
-    },
-    /// End a session and its processes; its log and its jobs' records stay
-    Kill {
-        /// The session
-        session: String,
-        /// End only this job
-        id: Option<String>,
-        /// Leave it alone if a command runs
-        #[arg(long, conflicts_with = "id")]
-        if_idle: bool,
         #[command(flatten)]
         target: Target,
     },
@@ -84,29 +61,6 @@ impl Manage {
                     text.lines().try_for_each(|row| print(Printable(row)))?;
                 }
             }
-            Self::Interrupt { session, target } => {
-                return Ok(done(
-                    target.client()?.interrupt(&session).await?,
-                    "no command is running",
-                ));
-            }
-            Self::Kill { session, id: Some(id), target, .. } => {
-                drop(target.client()?.stop(&session, &id).await?)
-            }
-            Self::Kill { session, id: None, if_idle, target } => {
-                let reason = if if_idle {
-                    "the session is busy, or there is none"
-                } else {
-                    "session not found"
-                };
-                let client = target.client()?;
-                let has_ended = if if_idle {
-                    client.kill_if_idle(&session).await?
-                } else {
-                    client.kill(&session).await?
-                };
-                return Ok(done(has_ended, reason));
-            }
             Self::List { json, target } => {
                 let survey = target.client()?.survey().await?;
                 if json { print_json(&as_json(&survey)?)? } else { print_table(&survey)? }
@@ -133,14 +87,6 @@ impl Manage {
         }
         Ok(0)
     }
-}
-
-fn done(done: bool, otherwise: &str) -> u8 {
-    if done {
-        return 0;
-    }
-    warn(NAME, otherwise);
-    NOTHING_DONE
 }
 
 /// A faulty session has the fields of any other, and `fault` besides.

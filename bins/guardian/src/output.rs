@@ -2,8 +2,8 @@
 
 use std::io::IsTerminal;
 
-use sandwire_cli::{code, warn};
-use sandwire_session::{Channel, End, Follower, LineEnds, Piece, Source};
+use sandwire_cli::{code, describe_memory_kill, warn};
+use sandwire_session::{Channel, End, Follower, LineEnds, Piece, Source, Usage};
 use sandwire_transport::stdio;
 use tokio::io::AsyncWriteExt;
 
@@ -91,8 +91,9 @@ pub(crate) fn say(message: impl std::fmt::Display) {
 }
 
 /// Says on stderr why, unless it is the command's own status.
-pub(crate) fn exit_code(end: Option<End>, printed: Printed) -> u8 {
-    let end = end.unwrap_or(End::Lost);
+pub(crate) fn exit_code(follower: &Follower, printed: Printed) -> u8 {
+    let end = follower.end().unwrap_or(End::Lost);
+    warn_of_memory_kill(follower.usage());
     match end {
         End::Exited { code } if printed == Printed::Part => {
             warn(NAME, format_args!("the command exited with {code}, but its output is not whole"));
@@ -106,12 +107,27 @@ pub(crate) fn exit_code(end: Option<End>, printed: Printed) -> u8 {
     if printed == Printed::Part { code::FAILED } else { end.process_code() }
 }
 
+pub(crate) fn warn_of_memory_kill(usage: Option<Usage>) {
+    if let Some(usage) = usage.filter(|usage| usage.out_of_memory) {
+        let limit = usage.memory_limit_bytes;
+        warn(NAME, describe_memory_kill("the command", limit, usage.peak_memory_bytes));
+    }
+}
+
 #[derive(clap::Args)]
 pub(crate) struct Logs {
     /// The session, live or not
     session: String,
 
-    /// Go on printing until the session ends
+    /// Print only this job's output; offsets then count its bytes
+    #[arg(long, value_name = "ID|KEY")]
+    job: Option<String>,
+
+    /// Begin this many lines before the end
+    #[arg(long, short = 'n', value_name = "LINES", conflicts_with = "from")]
+    tail: Option<u64>,
+
+    /// Go on printing until the session ends, or the job
     #[arg(long, short)]
     follow: bool,
 
@@ -134,7 +150,11 @@ impl Logs {
         } else {
             sandwire_session::Client::read
         };
-        let mut follower = open(&self.target.client()?, &self.session, Source::Log, self.from);
+        let source = self.job.map_or(Source::Log, |job| Source::Job { id: Some(job) });
+        let mut follower = open(&self.target.client()?, &self.session, source, self.from);
+        if let Some(lines) = self.tail {
+            follower = follower.tail(lines);
+        }
         let line_end = if self.lf { LineEnd::Lf } else { LineEnd::Unchanged };
         let printed = print(&mut follower, Form::Together(line_end)).await?;
         Ok(if printed == Printed::Whole { 0 } else { code::FAILED })

@@ -2,7 +2,7 @@ use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use sandwire_cli::terminal::{self, RawMode};
-use sandwire_cli::{EnvArgs, code};
+use sandwire_cli::{EnvArgs, LimitArgs, code};
 use sandwire_session::{Client, Command, Error, Follower, Job, Stdin, Stdio};
 use sandwire_transport::Printable;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -20,6 +20,8 @@ const CTRL_C: u8 = 0x03;
 const ANSWER_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
+#[command(mut_arg("memory", |flag| flag.requires("background")))]
+#[command(mut_arg("pids", |flag| flag.requires("background")))]
 pub(crate) struct Run {
     /// The session, which is created if need be
     session: String,
@@ -62,6 +64,9 @@ pub(crate) struct Run {
     /// End the command after this long, and exit with 124
     #[arg(long, value_name = "DURATION", value_parser = sandwire_cli::duration)]
     timeout: Option<Duration>,
+
+    #[command(flatten)]
+    limits: LimitArgs,
 
     #[command(flatten)]
     target: Target,
@@ -148,6 +153,12 @@ impl Run {
         if let Some(timeout) = self.timeout {
             command.timeout(timeout);
         }
+        if let Some(bytes) = self.limits.memory {
+            command.memory_limit(bytes);
+        }
+        if let Some(count) = self.limits.pids {
+            command.pids_limit(count);
+        }
         if let Some(here) = self.target.shared_directory() {
             command.workspace(here);
         }
@@ -205,7 +216,7 @@ impl Run {
             self.stop_unread(client, job, follower).await?;
             return Ok(code::BROKEN_PIPE);
         }
-        Ok(exit_code(follower.end(), printed?))
+        Ok(exit_code(&follower, printed?))
     }
 
     /// Nobody reads the output any more, as after `| head`. A script's command would now die of

@@ -19,7 +19,7 @@ pub(crate) struct Send {
     eof: bool,
 
     /// Write to this job instead
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID|KEY")]
     job: Option<String>,
 
     #[command(flatten)]

@@ -74,14 +74,14 @@ impl Serve {
         };
         let state_dir = self.state_dir.unwrap_or(state_dir);
         if self.detach {
-            return detach(&state_dir)
-                .with_context(|| format!("cannot use {}", state_dir.display()));
+            return detach(&state_dir);
         }
         let (socket, state_dir) = (std::path::absolute(socket)?, std::path::absolute(state_dir)?);
         // Or it would keep its first client's directory busy.
         std::env::set_current_dir("/")?;
         sandwire_process::raise_descriptor_limit()?;
         sandwire_process::reap_orphans()?;
+        sandwire_process::oom::protect();
         let limits = Limits {
             session_bytes: self.session_log_limit.as_u64(),
             total_bytes: self.total_log_limit.as_u64(),
@@ -104,6 +104,18 @@ impl Serve {
 
 /// This process then exits, which leaves the daemon with no parent, terminal or pipe of the link's.
 fn detach(state_dir: &Path) -> anyhow::Result<u8> {
+    let log = open_log(state_dir).with_context(|| format!("cannot use {}", state_dir.display()))?;
+    let mut daemon = Command::new(std::env::args_os().filter(|argument| argument != "--detach"));
+    daemon.program(std::env::current_exe()?).leader(Leader::Session);
+    let null = File::open("/dev/null")?;
+    daemon
+        .spawn([null.as_fd(), log.as_fd(), log.as_fd()])
+        .context("cannot start the daemon")?
+        .detach();
+    Ok(0)
+}
+
+fn open_log(state_dir: &Path) -> std::io::Result<File> {
     const MAX_LOG_BYTES: u64 = 1 << 20;
     DirBuilder::new().recursive(true).mode(0o700).create(state_dir)?;
     let log = File::options()
@@ -114,10 +126,7 @@ fn detach(state_dir: &Path) -> anyhow::Result<u8> {
     if log.metadata()?.len() > MAX_LOG_BYTES {
         log.set_len(0)?;
     }
-    let mut daemon = Command::new(std::env::args_os().filter(|argument| argument != "--detach"));
-    daemon.program(std::env::current_exe()?).leader(Leader::Session);
-    daemon.spawn([File::open("/dev/null")?.as_fd(), log.as_fd(), log.as_fd()])?.detach();
-    Ok(0)
+    Ok(log)
 }
 
 async fn bridge() -> anyhow::Result<u8> {

@@ -25,7 +25,7 @@ pub struct JobLimits {
     pub memory_bytes: Option<u64>,
     /// How many processes and threads it may have at once, its shell included.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pids: Option<u64>,
+    pub pids: Option<u32>,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,
@@ -40,6 +40,9 @@ pub struct Usage {
     /// largest one. Absent for a job of the main shell, which shares that shell with others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_memory_bytes: Option<u64>,
+    /// Its limit on memory, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_limit_bytes: Option<u64>,
     /// The kernel has killed it, or one of its processes, for lack of memory.
     #[serde(default, skip_serializing_if = "is_default")]
     pub out_of_memory: bool,
@@ -166,8 +169,19 @@ pub struct Terminated {
 }
 
 /// A signal that can ask a program to end. It goes by name, since numbers differ between systems.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[derive(strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Signal {

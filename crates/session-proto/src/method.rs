@@ -115,7 +115,10 @@ methods! {
 impl Method {
     /// Whether this is one of sandwire's own methods.
     pub fn is_sandwires(self) -> bool {
-        matches!(self.capability(), Some(Capability::Streams | Capability::Pipes | Capability::Jobs))
+        matches!(
+            self.capability(),
+            Some(Capability::Streams | Capability::Pipes | Capability::Jobs)
+        )
     }
 
     /// Whether a stream of packets follows its result.

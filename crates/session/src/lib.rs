@@ -7,11 +7,14 @@ mod link;
 #[cfg(all(feature = "server", target_os = "linux"))]
 pub mod server;
 
-pub use client::{Client, Command, Error, Follower, Keyboard, Output, Piece, Stdin, connect_local};
+pub use client::{
+    Client, Command, Error, Follower, Keyboard, Output, Piece, Stdin, Wait, Waited, connect_local,
+};
 pub use line_ends::LineEnds;
 pub use sandwire_connect::{PartialOutput, state_dir};
 pub use sandwire_session_proto as proto;
 pub use sandwire_session_proto::follow::{Channel, Fault, FaultySession, Stdio, Survey};
+pub use sandwire_session_proto::jobs::{JobList, ListedJob, Signal, Usage};
 pub use sandwire_session_proto::stream::{End, Job, Size, Source, View};
 
 /// 16 random hex digits: an epoch, an id or a key.

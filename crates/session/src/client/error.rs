@@ -29,6 +29,15 @@ pub enum Error {
          and `sandwire-guardian shutdown` at this address, a new session has them)"
     )]
     NoPipes,
+    /// The daemon, or the session's guardian, lacks the capability `sandwire.jobs`.
+    #[error(
+        "this daemon or session is too old to {wanted} (after `sandwire-remote install` and \
+         `sandwire-guardian shutdown` at this address, new sessions have sandwire.jobs)"
+    )]
+    Outdated {
+        /// What it was asked to do.
+        wanted: &'static str,
+    },
     /// The job takes no more input.
     #[error("{}, after {taken} bytes of input", Printable(.reason))]
     Input {
@@ -81,6 +90,7 @@ impl Error {
         match self {
             Self::Link(error) => error.never_started(),
             Self::Unsendable(_) | Self::NotUtf8(_) | Self::Unsupported(_) | Self::NoPipes => true,
+            Self::Outdated { .. } => true,
             // These two can come after part of some input was typed.
             Self::Action(error) => {
                 !matches!(error, ActionError::CommandExecution(_) | ActionError::Other(_))
@@ -126,8 +136,22 @@ impl Error {
 
     /// Whether control, or an older guardian behind it, lacks the capability `sandwire.pipes`.
     pub(super) fn means_no_pipes(&self) -> bool {
+        self.means_missing(Capability::Pipes)
+    }
+
+    /// The same for `sandwire.jobs`.
+    pub(super) fn means_no_jobs(&self) -> bool {
+        self.means_missing(Capability::Jobs)
+    }
+
+    /// This error of a method of `sandwire.jobs`, in clearer words if the daemon lacks that.
+    pub(super) fn needing_jobs(self, wanted: &'static str) -> Self {
+        if self.means_no_jobs() { Self::Outdated { wanted } } else { self }
+    }
+
+    fn means_missing(&self, capability: Capability) -> bool {
         match self {
-            Self::Unsupported(error) => *error == NegotiationError::Missing(Capability::Pipes),
+            Self::Unsupported(error) => *error == NegotiationError::Missing(capability),
             Self::Daemon(error) => error.code == Code::METHOD_NOT_FOUND,
             _ => false,
         }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use sandwire_session_proto::follow::{Channel, Extent, FollowParams, Following, Subject};
+use sandwire_session_proto::jobs::Usage;
 use sandwire_session_proto::stream::{End, Job, Source};
 use sandwire_transport::LinkError;
 use tokio::sync::{mpsc, watch};
@@ -94,6 +95,14 @@ impl Client {
 }
 
 impl Follower {
+    /// Begins `lines` lines before the end, instead of at its offset. The daemon reads only those.
+    /// Call it before the first [`next`](Self::next).
+    #[must_use]
+    pub fn tail(mut self, lines: u64) -> Self {
+        self.params.tail = Some(lines);
+        self
+    }
+
     /// The next piece, or `None` at the end. Dropping the future loses nothing, and after an error
     /// the next call tries again from the same place.
     pub async fn next(&mut self) -> Result<Option<Piece>, Error> {
@@ -113,6 +122,11 @@ impl Follower {
     /// How the job ended, if the source is a job and that is known.
     pub fn end(&self) -> Option<End> {
         self.job()?.end
+    }
+
+    /// What the job has used, once it has ended.
+    pub fn usage(&self) -> Option<Usage> {
+        self.job()?.usage
     }
 
     /// Whether the job has pipes rather than a terminal. It is known once the job has been started,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use sandwire_connect::PartialOutput;
 use sandwire_session_proto::follow::{Channel, Extent, Input, Launch, Stdio, Subject, Viewer};
+use sandwire_session_proto::jobs::{JobLimits, Usage};
 use sandwire_session_proto::stream::{End, Job, Size, StartParams};
 use tokio::sync::watch;
 
@@ -40,6 +41,8 @@ enum AfterInput {
 pub struct Output {
     /// How it ended.
     pub end: End,
+    /// What it has used, unless it did not run or the daemon is too old to tell.
+    pub usage: Option<Usage>,
     /// Its stdout. For a command on a terminal, both its outputs, with `\n` line ends.
     pub stdout: Vec<u8>,
     /// Its stderr.
@@ -138,6 +141,20 @@ impl Command {
         self
     }
 
+    /// Has the kernel kill a [background](Self::background) job when its processes together use more
+    /// memory than this. Where that cannot be enforced, nothing runs.
+    pub fn memory_limit(&mut self, bytes: u64) -> &mut Self {
+        self.launch.job.limits.memory_bytes = Some(bytes);
+        self
+    }
+
+    /// Lets a [background](Self::background) job have this many processes and threads at once, its
+    /// shell included. Where that cannot be enforced, nothing runs.
+    pub fn pids_limit(&mut self, count: u32) -> &mut Self {
+        self.launch.job.limits.pids = Some(count);
+        self
+    }
+
     /// Where the session begins if this command creates it. The default is the user's home.
     pub fn workspace(&mut self, directory: impl AsRef<Path>) -> &mut Self {
         self.workspace = Some(directory.as_ref().into());
@@ -155,13 +172,18 @@ impl Client {
     /// Starts `command` in `session`, which is created if need be, and returns the job with a
     /// reader of its output. The job runs on if that is dropped, but gets no more of its input.
     pub async fn start(&self, session: &str, command: &Command) -> Result<(Job, Follower), Error> {
-        let mut follower = self.launch(session, command, Extent::All)?;
+        let mut follower = self.launch(session, command, Extent::All).await?;
         let job = follower.open().await?;
         Ok((job, follower))
     }
 
     /// A follower that starts `command` when it is opened.
-    fn launch(&self, session: &str, command: &Command, extent: Extent) -> Result<Follower, Error> {
+    async fn launch(
+        &self,
+        session: &str,
+        command: &Command,
+        extent: Extent,
+    ) -> Result<Follower, Error> {
         let text = |path: &Path| path.to_str().map(String::from).ok_or(Error::NotUtf8(path.into()));
         let mut launch = command.launch.clone();
         launch.job.cwd = command.cwd.as_deref().map(text).transpose()?;
@@ -169,6 +191,9 @@ impl Client {
         launch.job.thread_id = session.into();
         if launch.job.key.is_empty() {
             launch.job.key = crate::random_name();
+        }
+        if launch.job.limits != JobLimits::default() {
+            self.require_limits(session).await?;
         }
         let mut follower = self.follower(session, Subject::Start(launch.into()), extent);
         follower.params.viewer = command.viewer;
@@ -190,7 +215,7 @@ impl Client {
         session: &str,
         command: &Command,
     ) -> Result<(Job, Vec<String>), Error> {
-        let mut follower = self.launch(session, command, Extent::Nothing)?;
+        let mut follower = self.launch(session, command, Extent::Nothing).await?;
         if let Some(outbox) = &follower.outbox {
             outbox.send_modify(|outbox| outbox.is_leaving = !outbox.is_ending);
         }
@@ -207,8 +232,13 @@ impl Client {
     /// Runs `command` in `session`, and collects its output.
     pub async fn output(&self, session: &str, command: &Command) -> Result<Output, Error> {
         let (job, mut follower) = self.start(session, command).await?;
-        let mut output =
-            Output { end: End::Lost, stdout: Vec::new(), stderr: Vec::new(), notices: Vec::new() };
+        let mut output = Output {
+            end: End::Lost,
+            usage: None,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            notices: Vec::new(),
+        };
         let mut line_ends = LineEnds::default();
         let mut collected = 0;
         let partial = |output: Output| PartialOutput::new(output.stdout, output.stderr);
@@ -242,6 +272,7 @@ impl Client {
         }
         output.stdout.extend(line_ends.finish());
         output.end = follower.end().unwrap_or(End::Lost);
+        output.usage = follower.usage();
         Ok(output)
     }
 }

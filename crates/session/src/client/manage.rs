@@ -16,7 +16,7 @@ use super::plain::FOREGROUND;
 use super::{Client, Error};
 
 /// Ending processes takes a few seconds at worst, and so does input that nothing reads.
-const SLOW: Duration = Duration::from_secs(10);
+pub(super) const SLOW: Duration = Duration::from_secs(10);
 
 impl Client {
     /// Every live session, by name.
@@ -84,7 +84,8 @@ impl Client {
         self.call::<call::Interrupt>(&SessionParams::new(session), SLOW).await
     }
 
-    /// Does to one job what Ctrl-C does, and does not wait for its end. Returns false if it has ended.
+    /// Does what Ctrl-C does to the job with this id or key, and does not wait for its end. Returns
+    /// false if it does not run.
     pub async fn interrupt_job(&self, session: &str, job: &str) -> Result<bool, Error> {
         let params = StopParams { thread_id: session.into(), id: job.into(), ..Default::default() };
         match self.call::<call::InterruptJob>(&params, SLOW).await {
@@ -108,13 +109,13 @@ impl Client {
         follower.end().is_some()
     }
 
-    /// Ends one job, by force if need be.
+    /// Ends the job with this id or key, by force if need be.
     pub async fn stop(&self, session: &str, job: &str) -> Result<Job, Error> {
-        self.call_with_retry::<call::Stop>(
-            &StopParams { thread_id: session.into(), id: job.into(), ..Default::default() },
-            SLOW,
-        )
-        .await
+        let params = StopParams { thread_id: session.into(), id: job.into(), ..Default::default() };
+        match self.call_with_retry::<call::Stop>(&params, SLOW).await {
+            Err(error) => Err(self.explain_missing(session, job, error).await),
+            stopped => stopped,
+        }
     }
 
     /// Ends a session and its processes, and keeps its log and records. Returns false if there was

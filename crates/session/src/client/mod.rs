@@ -4,6 +4,7 @@ mod connection;
 mod error;
 mod follower;
 mod job;
+mod jobs;
 mod local;
 mod manage;
 mod outbox;
@@ -12,6 +13,7 @@ mod polling;
 mod retry;
 mod stdin;
 mod transfer;
+mod wait;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -27,6 +29,7 @@ pub use self::local::connect_local;
 pub use self::manage::Keyboard;
 use self::retry::Retry;
 pub use self::stdin::Stdin;
+pub use self::wait::{Wait, Waited};
 
 const FAR_END: FarEnd = FarEnd {
     program: "sandwire-guardian",

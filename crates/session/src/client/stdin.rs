@@ -14,6 +14,13 @@ use super::{Client, Error};
 /// Between text and its Enter, so that a program on a terminal does not take both for one paste.
 const ENTER_PAUSE: Duration = Duration::from_millis(40);
 
+/// What follows a text that is sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Nothing,
+    Enter,
+}
+
 /// Writes to a job's stdin, or types on its terminal. Each byte arrives once, also across lost links.
 ///
 /// Dropping it leaves the job's input open, so that input which was cut short never looks complete.
@@ -90,7 +97,7 @@ impl Client {
     /// Writes `text` to the job `job`, or to the command that runs. It also works with a daemon that
     /// has no pipes.
     pub async fn send(&self, session: &str, job: Option<&str>, text: &str) -> Result<(), Error> {
-        self.send_text(session, job, text, false).await
+        self.send_text(session, job, text, Ending::Nothing).await
     }
 
     /// As [`send`](Self::send), and then ends the line.
@@ -100,7 +107,7 @@ impl Client {
         job: Option<&str>,
         text: &str,
     ) -> Result<(), Error> {
-        self.send_text(session, job, text, true).await
+        self.send_text(session, job, text, Ending::Enter).await
     }
 
     async fn send_text(
@@ -108,18 +115,22 @@ impl Client {
         session: &str,
         job: Option<&str>,
         text: &str,
-        submit: bool,
+        ending: Ending,
     ) -> Result<(), Error> {
         let mut stdin = match self.stdin(session, job).await {
             Err(error) if error.means_no_pipes() => {
-                return self.send_plainly(session, job, text, submit).await;
+                return self.send_plainly(session, job, text, ending).await;
             }
             stdin => stdin?,
         };
         let job_id = stdin.job_id.clone();
-        if stdin.has_pipes || !submit {
+        if ending == Ending::Nothing {
+            stdin.write(text.to_owned()).await?;
+            return stdin.finish().await;
+        }
+        if stdin.has_pipes {
             // As one write, so that no other writer's bytes come within the line.
-            stdin.write(if submit { format!("{text}\n") } else { text.into() }).await?;
+            stdin.write(format!("{text}\n")).await?;
             return stdin.finish().await;
         }
         if !text.is_empty() {
@@ -143,12 +154,12 @@ impl Client {
         session: &str,
         job: Option<&str>,
         text: &str,
-        submit: bool,
+        ending: Ending,
     ) -> Result<(), Error> {
         let action = Action::SendText {
-            send_text: if text.is_empty() && submit { "\r" } else { text }.into(),
+            send_text: if text.is_empty() && ending == Ending::Enter { "\r" } else { text }.into(),
             bg_command_id: job.map(Into::into),
-            submit: submit && !text.is_empty(),
+            submit: ending == Ending::Enter && !text.is_empty(),
         };
         self.act(self.snapshot(session).await?, action, "sandwire-send", Duration::ZERO).await?;
         Ok(())

@@ -17,6 +17,8 @@ use crate::link::{FOREVER, Incoming, Link, Outgoing, PacketSize};
 /// The most input that travels with the request.
 const EARLY_INPUT_BYTES: usize = 16 << 10;
 
+const NO_TAIL: Error = Error::Outdated { wanted: "find the last lines" };
+
 #[derive(Debug)]
 pub(super) enum Update {
     /// Always the first, unless it is `Failed`.
@@ -45,6 +47,10 @@ pub(super) fn pin_job(params: &mut FollowParams, following: &Following) {
     {
         params.subject = Subject::Read(Source::Job { id: Some(job.id.clone()) });
     }
+    // The last lines are other ones by then.
+    if params.tail.take().is_some() {
+        params.offset = following.offset.unwrap_or(params.offset);
+    }
     // Another viewer may have resized the terminal since.
     if let Some(viewer) = &mut params.viewer {
         viewer.size = None;
@@ -54,11 +60,18 @@ pub(super) fn pin_job(params: &mut FollowParams, following: &Following) {
 impl Transfer {
     pub(super) async fn run(mut self) {
         let last = match self.stream().await {
+            Err(error) if error.means_no_pipes() && self.params.tail.is_some() => Err(NO_TAIL),
             Err(error) if error.means_no_pipes() => {
                 self.refuse_input("this daemon has no pipes");
                 polling::poll(&self, error).await
             }
             last => last,
+        };
+        let last = match (last, &self.params.subject) {
+            (Err(error), Subject::Read(Source::Job { id: Some(job) })) => {
+                Err(self.client.explain_missing(&self.params.thread_id, job, error).await)
+            }
+            (last, _) => last,
         };
         match &last {
             Ok(_) => self.settle_input(),
@@ -129,6 +142,9 @@ impl Transfer {
                 return Err(error);
             }
         };
+        if self.params.tail.is_some() && following.offset.is_none() {
+            return Err(NO_TAIL);
+        }
         retry.note_progress();
         pin_job(&mut self.params, &following);
         self.tell(Update::Opened(following)).await;

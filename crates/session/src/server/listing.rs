@@ -9,7 +9,11 @@ use super::store::{Log, Record, SegmentRuns};
 use super::unix_ms;
 
 /// The entries for `records`, in their order. `log` is their session's.
-pub(super) fn describe(session: &str, records: Vec<Record>, log: &Log) -> io::Result<Vec<ListedJob>> {
+pub(super) fn describe(
+    session: &str,
+    records: Vec<Record>,
+    log: &Log,
+) -> io::Result<Vec<ListedJob>> {
     let whole_from = log.whole_from();
     // Only for the others do the log's indexes have to be read.
     let plainly_kept = |record: &Record| {

@@ -25,6 +25,9 @@ pub(super) async fn skip_to_last(lines: u64, reading: &mut Reading) -> Result<()
 /// The offset in the log, and the run that it lies in or at the end of.
 async fn find_start(lines: u64, reading: &Reading) -> io::Result<Option<(Run, u64)>> {
     let record = reading.record().map(|record| record.clone());
+    if record.as_ref().is_some_and(|record| record.bytes == Some(0)) {
+        return Ok(None);
+    }
     let is_wanted = |run: &Run| match &record {
         Some(record) => run.owner == record.owner,
         None => matches!(reading.part, Part::Log) || run.owner.is_main(),

@@ -48,8 +48,11 @@ impl Daemon {
         let ask = async |session: ThreadId| {
             (Holder::ask(&session, &self.store.socket(&session)).await, session)
         };
-        let holders: Vec<_> =
-            futures::stream::iter(sessions).map(ask).buffer_unordered(ASKED_AT_ONCE).collect().await;
+        let holders: Vec<_> = futures::stream::iter(sessions)
+            .map(ask)
+            .buffer_unordered(ASKED_AT_ONCE)
+            .collect()
+            .await;
 
         let store = self.store.clone();
         let list = move || {

@@ -124,6 +124,7 @@ fn set_up_process(assignment: &Assignment) -> io::Result<()> {
         rustix::process::umask(rustix::fs::Mode::from_raw_mode(mask & 0o077));
     }
     super::survive_file_size_limit()?;
+    sandwire_process::oom::protect();
     // So that every process of the session stays a descendant, and can be found.
     sandwire_process::adopt_orphans()?;
     sandwire_process::reap_orphans()

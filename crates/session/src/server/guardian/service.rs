@@ -2,15 +2,17 @@
 
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
 use sandwire_session_proto::follow::{FollowParams, Input, Launch, Stdio, Subject};
+use sandwire_session_proto::jobs::{TerminateParams, Terminated};
 use sandwire_session_proto::stream::End;
 use sandwire_session_proto::{
     Code, ConfigureParams, Configured, MAX_KEY_BYTES, Method, RpcError, SessionParams,
     ShuttingDown, Snapshot, ThreadId, Transition, call,
 };
 
-use super::core::{Session, StartupFiles};
+use super::core::{Session, StartupFiles, Termination};
 use super::streams::{self, Found};
 use super::winx::Winx;
 use super::{Guardian, Life};
@@ -133,6 +135,19 @@ impl Guardian {
                 let session = self.session(&params.thread_id)?;
                 reply::<call::Stop>(request, &streams::stop(session, &params.id).await?)
             }
+            Method::Jobs => {
+                let jobs = self.streams.jobs(self.name.as_str(), self.any_session()).await?;
+                reply::<call::Jobs>(request, &jobs)
+            }
+            Method::Wait => {
+                let params = request.params::<call::Wait>()?;
+                self.check_name(&params.thread_id)?;
+                self.streams.wait(self.any_session(), (request.id, &params), exchange.link).await?
+            }
+            Method::Terminate => {
+                let terminated = self.terminate(request.params::<call::Terminate>()?).await?;
+                reply::<call::Terminate>(request, &terminated)
+            }
             _ => return Err(Code::METHOD_NOT_FOUND.because("method not found")),
         })
     }
@@ -245,6 +260,18 @@ impl Guardian {
         self.recorder.touch();
         let snapshot = Some(winx.session.snapshot());
         Ok(Configured { attach_hint: None, snapshot, attached_existing })
+    }
+
+    async fn terminate(&self, params: TerminateParams) -> Result<Terminated, RpcError> {
+        let session = self.session(&params.thread_id)?;
+        let termination = Termination::new(params.signal, Duration::from_millis(params.grace_ms));
+        let Some(name) = params.id else {
+            session.terminate(termination).await;
+            self.retire(End::Stopped).await;
+            return Ok(Terminated::default());
+        };
+        let job = streams::terminate(session, &name, termination).await?;
+        Ok(Terminated { job: Some(job), ..Default::default() })
     }
 
     /// No command can start between the test and the retirement, since nothing is awaited there.

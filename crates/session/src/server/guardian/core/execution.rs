@@ -19,7 +19,7 @@ use super::terminal::{Modes, Terminal};
 
 /// What has come of it. The caller concludes the job.
 pub(super) enum Outcome {
-    /// The shell is still there.
+    /// The main shell is still there. That of a background job has been ended.
     Returned(Status),
     ShellExited(End),
     /// Nothing has run, for this reason. The shell is still to be settled.
@@ -31,6 +31,9 @@ pub(super) enum Outcome {
 }
 
 pub(super) async fn execute(job: &Job, shell: &mut Shell, processes: Processes) -> Outcome {
+    if let Err(error) = job.begin_metering(shell) {
+        return Outcome::Unsent(format!("cannot enforce the limits: {error}"));
+    }
     let outcome = match (&job.slot.terminal, job.request.wiring) {
         (Some(terminal), Wiring::Terminal) => on_terminal(job, shell, processes, terminal).await,
         _ if shell.is_restricted() => {
@@ -38,6 +41,11 @@ pub(super) async fn execute(job: &Job, shell: &mut Shell, processes: Processes) 
         }
         _ => on_pipes(job, shell, processes).await,
     };
+    if job.request.role.is_background() && matches!(outcome, Ok(Outcome::Returned(_))) {
+        // The kernel tells its peak memory only at its end.
+        shell.kill().await;
+    }
+    job.finish_metering(shell);
     outcome.unwrap_or_else(|error| {
         Outcome::Unsent(format!("cannot set up the command: {}", os_reason(&error)))
     })

@@ -1,11 +1,13 @@
 //! A command, from its admission to its end.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
+use sandwire_process::{Cgroup, Limits};
 use sandwire_session_proto::follow::Channel;
 use sandwire_session_proto::stream::End;
 use sandwire_transport::Printable;
@@ -17,6 +19,8 @@ use super::processes::Processes;
 use super::slot::ShellSlot;
 use super::stdin::{self, InputError, Stdin};
 use super::terminal::{CTRL_C, CTRL_D};
+use super::termination::Termination;
+use super::usage::MeterCell;
 
 /// How much of a command's text is shown.
 const TITLE_BYTES: usize = 2048;
@@ -27,6 +31,8 @@ const START_WAIT: Duration = Duration::from_secs(5);
 /// What is asked for.
 pub(crate) struct JobRequest {
     pub(crate) id: String,
+    /// The key that its user gave it.
+    pub(crate) key: Option<String>,
     pub(crate) text: String,
     pub(crate) role: Role,
     pub(crate) wiring: Wiring,
@@ -35,6 +41,8 @@ pub(crate) struct JobRequest {
     pub(crate) directory: Option<PathBuf>,
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) timeout: Option<Duration>,
+    /// For a job in the background.
+    pub(crate) limits: Limits,
     /// Tells a repeat of the request from another one under the same id.
     pub(crate) digest: String,
 }
@@ -102,6 +110,11 @@ pub(crate) struct Job {
     pub(super) state: watch::Sender<State>,
     /// How it will have ended, once somebody has set out to end it.
     pub(super) forced_end: watch::Sender<Option<End>>,
+    /// How it is to be ended, if a client has chosen that.
+    pub(super) termination: watch::Sender<Option<Termination>>,
+    /// Until its end, if it has limits.
+    pub(super) cgroup: RefCell<Option<Rc<Cgroup>>>,
+    pub(super) meter: MeterCell,
 }
 
 impl JobRequest {
@@ -109,6 +122,7 @@ impl JobRequest {
     pub(crate) fn new(text: impl Into<String>, role: Role) -> Self {
         Self {
             id: crate::random_name(),
+            key: None,
             text: text.into(),
             role,
             wiring: Wiring::Terminal,
@@ -116,6 +130,7 @@ impl JobRequest {
             directory: None,
             variables: BTreeMap::new(),
             timeout: None,
+            limits: Limits::default(),
             digest: String::new(),
         }
     }
@@ -125,6 +140,21 @@ impl Role {
     pub(crate) fn is_background(self) -> bool {
         matches!(self, Self::Background | Self::BareBackground)
     }
+
+    /// Whether its shell runs no other job.
+    pub(super) fn has_own_shell(self) -> bool {
+        self.is_background() || self == Self::Solitary
+    }
+}
+
+impl State {
+    /// Those of a command that has begun, until it is concluded.
+    pub(super) fn processes(self) -> Option<Processes> {
+        match self {
+            Self::Running(processes) | Self::Draining(processes) => Some(processes),
+            _ => None,
+        }
+    }
 }
 
 impl Job {
@@ -132,6 +162,7 @@ impl Job {
         request: JobRequest,
         slot: Rc<ShellSlot>,
         output: Rc<JobOutput>,
+        cgroup: Option<Cgroup>,
     ) -> io::Result<Self> {
         let stdin = match request.wiring {
             Wiring::Pipes => Stdin::with_pipe()?,
@@ -145,6 +176,9 @@ impl Job {
             stdin,
             state: watch::Sender::new(State::Queued),
             forced_end: watch::Sender::new(None),
+            termination: watch::Sender::new(None),
+            cgroup: RefCell::new(cgroup.map(Rc::new)),
+            meter: MeterCell::default(),
         })
     }
 
@@ -159,6 +193,14 @@ impl Job {
 
     pub(super) fn state(&self) -> State {
         *self.state.borrow()
+    }
+
+    pub(super) fn cgroup(&self) -> Option<Rc<Cgroup>> {
+        self.cgroup.borrow().clone()
+    }
+
+    pub(crate) fn awaits_its_turn(&self) -> bool {
+        self.request.role == Role::Queued && self.state() == State::Queued
     }
 
     /// Waits for a state that `is_wanted` picks.

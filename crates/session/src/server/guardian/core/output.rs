@@ -67,7 +67,10 @@ impl JobOutput {
         }
         let len = self.len();
         self.recorder.append(owner, len, channel, bytes);
-        self.record.send_modify(|record| record.bytes = Some(len + bytes.len() as u64));
+        self.record.send_modify(|record| {
+            record.bytes = Some(len + bytes.len() as u64);
+            record.log_end = Some(self.recorder.log_end());
+        });
     }
 
     pub(crate) fn add_notice(&self, text: String) {

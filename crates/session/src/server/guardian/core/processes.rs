@@ -3,6 +3,8 @@
 use sandwire_process::Signal;
 use sandwire_process::tree::{self, Member, Moment, Scope};
 
+use super::job::{Job, Role};
+
 /// The preludes trap it, and drop the rest of the command.
 pub(super) const ABORT: Signal = Signal::VTALARM;
 
@@ -66,6 +68,35 @@ impl Processes {
     pub(super) async fn end(self) {
         tree::end(Scope::Descendants, &[Signal::TERM], |member| self.is_root(member)).await;
     }
+}
+
+impl Job {
+    /// Its processes but the shell. Those that are `known` count even if they have been orphaned.
+    pub(super) async fn find_processes(
+        &self,
+        processes: Processes,
+        known: &[Member],
+    ) -> Vec<Member> {
+        let in_cgroup = self.cgroup_pids();
+        let is_root = |member: &Member| match self.request.role {
+            _ if is_among(member, known) || in_cgroup.contains(&member.pid) => true,
+            Role::Solitary => member.parent == std::process::id(),
+            Role::Background | Role::BareBackground => member.session == processes.session,
+            Role::Foreground | Role::Queued | Role::Typed => processes.is_root(member),
+        };
+        let mut members = tree::find(Scope::Descendants, is_root).await;
+        members.retain(|member| member.pid != processes.shell);
+        members
+    }
+
+    /// Its processes, also those that have made themselves daemons, if it has a cgroup.
+    pub(super) fn cgroup_pids(&self) -> Vec<u32> {
+        self.cgroup().map(|cgroup| cgroup.members()).unwrap_or_default()
+    }
+}
+
+pub(super) fn is_among(member: &Member, members: &[Member]) -> bool {
+    members.iter().any(|other| other.pid == member.pid && other.started == member.started)
 }
 
 /// Ends the children of this process that `is_picked` picks, and all that descend from them.

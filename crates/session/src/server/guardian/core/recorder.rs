@@ -7,11 +7,12 @@ use std::time::Instant;
 use rustix::process::Resource;
 use sandwire_process::blocking;
 use sandwire_session_proto::follow::Channel;
+use sandwire_session_proto::jobs::ListedJob;
 use tokio::sync::watch;
 
 use crate::server::reading::{Part, Reading};
-use crate::server::store::{BLOCK_BYTES, Log, LogLimits, Owner, Run, SessionDir, Store};
-use crate::server::{Limits, unix_ms};
+use crate::server::store::{BLOCK_BYTES, Log, LogLimits, Owner, Record, Run, SessionDir, Store};
+use crate::server::{Limits, listing, unix_ms};
 
 /// No sweep can drop the segment that a guardian is writing. Those of this many sessions, the
 /// default quota, add up to the total limit.
@@ -69,6 +70,11 @@ impl Recorder {
 
     pub(crate) fn read(&self, part: Part, offset: u64) -> Reading {
         Reading::new(self.log.subscribe(), part, offset)
+    }
+
+    /// The entries of a list of jobs, for `records` of the session `name`.
+    pub(crate) fn describe(&self, name: &str, records: Vec<Record>) -> io::Result<Vec<ListedJob>> {
+        listing::describe(name, records, &self.log.borrow())
     }
 
     /// Adds `bytes`, which begin at `own_start` of their owner's output.

@@ -44,6 +44,7 @@ impl Records {
     /// Puts a new job on record. It must not run if this fails.
     pub(super) fn create(&self, record: &Record) -> io::Result<()> {
         self.recorder.count_usage(BLOCK_BYTES);
+        self.recorder.dir.add_recent(&record.job.id);
         match self.recorder.dir.write_record(record)? {
             Written::NameOnly(error) if !record.disposable => {
                 self.recorder.dir.remove_record(&record.job.id);
@@ -105,6 +106,11 @@ impl Records {
             return Ok(Some(Record::unknown(id.into(), SystemTime::now(), why)));
         }
         Ok(self.recorder.dir.read_record(id)?.map(Record::abandoned))
+    }
+
+    /// Those that the disk has refused.
+    pub(super) fn unsaved(&self) -> Vec<Record> {
+        self.unsaved.borrow().iter().map(|(_, record)| record.clone()).collect()
     }
 
     /// The last chance for those that the disk has refused.

@@ -5,6 +5,10 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+use futures::future::join_all;
+use sandwire_process::tree::{self, Member, Scope};
+use sandwire_process::{Cgroup, CgroupError};
+use sandwire_session_proto::jobs::COMMAND_BYTES;
 use sandwire_session_proto::stream::{End, Size};
 use sandwire_session_proto::{BashMode, Snapshot};
 use sandwire_transport::os_reason;
@@ -15,9 +19,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::job::{Job, JobRequest, Keeping, Role, Wiring};
 use super::job_table::{JobTable, Serial};
+use super::leftovers::Leftovers;
 use super::mode::{self, Denied};
 use super::output::JobOutput;
-use super::processes::end_children;
+use super::processes::{end_children, is_among};
 use super::recorder::Recorder;
 use super::records::Records;
 use super::reports::Reports;
@@ -27,6 +32,7 @@ use super::slot::{Activity, ShellSlot};
 use super::stdin::InputError;
 use super::supervisor::supervise;
 use super::terminal::{Terminal, Viewer, ViewerKind};
+use super::termination::Termination;
 use super::worker::{NoShell, Order, ShellSettings, Worker};
 use crate::server::reading::Part;
 use crate::server::store::{Owner, Record};
@@ -50,6 +56,7 @@ pub(crate) struct Session {
     orders: mpsc::UnboundedSender<Order>,
     jobs: watch::Sender<JobTable>,
     records: Rc<Records>,
+    leftovers: Rc<Leftovers>,
     /// The main worker and the prompt, until the session ends.
     tasks: RefCell<Vec<AbortOnDropHandle<Option<()>>>>,
 }
@@ -67,6 +74,8 @@ pub(crate) enum Refusal {
     TooManyQueued,
     #[error("cannot store the job's record: {}", os_reason(.0))]
     NoRecord(io::Error),
+    #[error("nothing ran, because the limits cannot be enforced: {0}")]
+    Limits(#[from] CgroupError),
     #[error("cannot set up the job: {}", os_reason(.0))]
     Io(#[from] io::Error),
 }
@@ -100,6 +109,7 @@ impl Session {
             spawn_local(Worker::serve_main(main.clone(), shell_settings.clone(), received));
         let session = Rc::new(Self {
             records: Rc::new(Records::new(recorder.clone())),
+            leftovers: Rc::default(),
             recorder,
             main,
             settings,
@@ -136,6 +146,23 @@ impl Session {
     /// The record of a job that [`job`](Self::job) does not find.
     pub(crate) fn record(&self, id: &str) -> io::Result<Option<Record>> {
         self.records.find(id)
+    }
+
+    /// The records that are newer than what is on disk: those of the jobs that run, with their
+    /// usage so far, and those that the disk has refused.
+    pub(crate) async fn records_in_memory(&self) -> Vec<Record> {
+        let jobs = self.jobs.borrow().running();
+        join_all(jobs.iter().map(|job| job.sample_usage())).await;
+        let mut records = self.records.unsaved();
+        records.retain(|record| jobs.iter().all(|job| job.id() != record.job.id));
+        for job in jobs {
+            let mut record = job.output.record.borrow().clone();
+            if record.job.end.is_none() {
+                record.job.usage = job.usage(None);
+            }
+            records.push(record);
+        }
+        records
     }
 
     pub(crate) fn latest_job(&self) -> Option<Rc<Job>> {
@@ -221,7 +248,11 @@ impl Session {
     fn create(&self, request: JobRequest) -> Result<Rc<Job>, Refusal> {
         let is_background = request.role.is_background();
         let owner = if is_background { Owner::background_job() } else { Owner::foreground_job() };
+        let has_limits = is_background && !request.limits.is_empty();
+        let cgroup = has_limits.then(|| Cgroup::create(request.limits)).transpose()?;
         let record = Record {
+            command: Some(request.text[..request.text.floor_char_boundary(COMMAND_BYTES)].into()),
+            key: request.key.clone(),
             request: request.digest.clone(),
             log_start: self.recorder.log_end(),
             serial: self.jobs.borrow().count,
@@ -236,7 +267,7 @@ impl Session {
             self.main.clone()
         };
         let created =
-            Job::new(request, slot.clone(), output).map_err(Refusal::Io).and_then(|job| {
+            Job::new(request, slot.clone(), output, cgroup).map_err(Refusal::Io).and_then(|job| {
                 if job.request.keeping != Keeping::Nothing {
                     self.records.create(&record).map_err(Refusal::NoRecord)?;
                 }
@@ -262,9 +293,10 @@ impl Session {
         self.recorder.touch();
         let job = job.clone();
         let records = self.records.clone();
+        let leftovers = self.leftovers.clone();
         let recorder = self.recorder.clone();
         spawn_local(async move {
-            supervise(&job, &records, reports).await;
+            supervise(&job, &records, &leftovers, reports).await;
             recorder.touch();
         });
     }
@@ -363,19 +395,57 @@ impl Session {
         }
     }
 
+    /// Kills what the ended job `id` has left running, if it had limits.
+    pub(crate) async fn kill_leftovers(&self, id: &str) {
+        self.leftovers.kill(Some(id)).await;
+    }
+
+    /// The same, in the way that a client has chosen.
+    pub(crate) async fn terminate_leftovers(&self, id: &str, termination: Termination) {
+        let pids = self.leftovers.pids(Some(id));
+        termination.end(pids.into_iter().filter_map(Member::read).collect()).await;
+        self.kill_leftovers(id).await;
+    }
+
+    /// Ends its jobs, and what earlier ones have left running, in the way that a client has chosen.
+    pub(crate) async fn terminate(&self, termination: Termination) {
+        let sessions = self.shell_settings.kernel_sessions.borrow().clone();
+        let leftovers = self.leftovers.pids(None);
+        let is_ours = |it: &Member| sessions.contains(&it.session) || leftovers.contains(&it.pid);
+        let mut others = tree::find(Scope::Descendants, is_ours).await;
+        others.retain(|member| Some(member.pid) != self.main.shell_pid());
+        // Each job signals its own, and none may get the signal twice.
+        let jobs = self.jobs.borrow().running();
+        for job in &jobs {
+            others.retain(|member| Some(member.pid) != job.slot.shell_pid());
+            if let Some(processes) = job.state().processes() {
+                let own = job.find_processes(processes, &[]).await;
+                others.retain(|member| !is_among(member, &own));
+            }
+        }
+        for job in &jobs {
+            job.terminate(termination);
+        }
+        tokio::join!(termination.end(others), join_all(jobs.iter().map(|job| job.ended())));
+    }
+
     /// Ends every process of every shell that the session has had. `end` becomes that of its jobs.
     pub(crate) async fn end(&self, end: End) {
         /// Their processes are gone by then, unless they cannot die.
         const JOBS_WAIT: Duration = Duration::from_secs(3);
         let jobs = self.jobs.borrow().running();
         for job in &jobs {
-            job.force_end(end);
+            job.stop(end);
         }
         // The prompt goes first, or it would ask for a new shell.
         self.tasks.borrow_mut().truncate(1);
-        let kernel_sessions = &self.shell_settings.kernel_sessions;
-        end_children(|member| kernel_sessions.borrow().contains(&member.session)).await;
-        _ = timeout(JOBS_WAIT, futures::future::join_all(jobs.iter().map(|job| job.ended()))).await;
+        join_all(jobs.iter().map(|job| job.sample_usage())).await;
+        let sessions = &self.shell_settings.kernel_sessions;
+        let leftovers = self.leftovers.pids(None);
+        end_children(|it| sessions.borrow().contains(&it.session) || leftovers.contains(&it.pid))
+            .await;
+        _ = timeout(JOBS_WAIT, join_all(jobs.iter().map(|job| job.ended()))).await;
+        self.leftovers.kill(None).await;
         self.tasks.take();
         self.records.retry_unsaved();
     }

@@ -8,14 +8,21 @@ use sandwire_session_proto::stream::End;
 use tokio::time::{Instant, timeout};
 
 use super::job::{Job, Keeping, Role, State};
+use super::leftovers::Leftovers;
 use super::processes::{Processes, end_children};
 use super::records::Records;
 use super::reports::Reports;
+use super::termination;
 
 /// How long a command gets to end at each step of stopping it.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub(super) async fn supervise(job: &Job, records: &Records, reports: Option<Reports>) {
+pub(super) async fn supervise(
+    job: &Job,
+    records: &Records,
+    leftovers: &Leftovers,
+    reports: Option<Reports>,
+) {
     let listen = async {
         if let Some(reports) = &reports {
             reports.pump(&job.output).await;
@@ -31,6 +38,11 @@ pub(super) async fn supervise(job: &Job, records: &Records, reports: Option<Repo
     }
     let mut record = job.output.record.borrow().clone();
     record.job.end = Some(end);
+    record.job.usage = job.usage(Some(end));
+    record.duration_ms = Some(job.submitted.elapsed().as_millis() as u64);
+    if let Some(cgroup) = job.cgroup.take() {
+        leftovers.add(job.id(), cgroup);
+    }
     if job.request.keeping != Keeping::Nothing {
         records.save_end(record.clone());
     }
@@ -62,6 +74,9 @@ async fn conclusion(job: &Job) -> End {
         () = deadline => job.force_end(End::TimedOut),
     }
     stop(job).await;
+    if let Some(cgroup) = job.cgroup() {
+        cgroup.kill().await;
+    }
     concluded().await
 }
 
@@ -77,10 +92,15 @@ async fn stop(job: &Job) {
     else {
         return;
     };
+    job.sample_usage().await;
+    if job.termination.borrow().is_some() {
+        return termination::carry_out(job, processes).await;
+    }
     match job.request.role {
         Role::Solitary => end_children(|_| true).await,
         Role::Background | Role::BareBackground => {
-            end_children(|member| member.session == processes.session).await;
+            let in_cgroup = job.cgroup_pids();
+            end_children(|it| it.session == processes.session || in_cgroup.contains(&it.pid)).await;
         }
         Role::Foreground | Role::Queued | Role::Typed => stop_in_main_shell(job, processes).await,
     }

@@ -169,7 +169,10 @@ impl Worker {
                         self.slot.status.send_modify(|slot| slot.cwd = status.directory);
                     }
                     job.conclude(End::Exited { code: status.code });
-                    return self.settle().await;
+                    if self.place == Place::Main {
+                        self.settle().await;
+                    }
+                    return;
                 }
                 Outcome::ShellExited(end) => {
                     self.lose_shell(SHELL_ENDED).await;

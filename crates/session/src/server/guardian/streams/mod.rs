@@ -1,6 +1,7 @@
 //! The front for sandwire's own methods: keyed jobs, raw output by offsets, and viewers.
 
 mod follow;
+mod jobs;
 mod start;
 
 use std::cell::{Cell, RefCell};
@@ -15,12 +16,13 @@ use sandwire_session_proto::stream::{
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(super) use self::jobs::terminate;
 pub(super) use self::start::start;
 use super::core::{Job, Recorder, Session, rows};
 use crate::server::delivery::{self, job_not_found, unreadable};
 use crate::server::reading::{Part, Reading, constant, stored_record};
 use crate::server::rpc::internal;
-use crate::server::store::{Record, digest};
+use crate::server::store::{Record, digest, job_id};
 
 /// How many keyboards' sequence numbers are remembered.
 const KEYBOARDS: usize = 256;
@@ -47,20 +49,28 @@ pub(super) enum Found {
 }
 
 impl Found {
-    /// The job `id`, or the latest one.
+    /// The job with this id or key, or the latest one.
     async fn find(
         recorder: &Recorder,
         session: Option<&Session>,
         id: Option<&str>,
     ) -> Result<Self, RpcError> {
         let found = match (session, id) {
-            (Some(session), Some(id)) => Self::by_id(session, id)?,
+            (Some(session), Some(name)) => Self::by_name(session, name)?,
             (Some(session), None) if session.latest_job().is_some() => {
                 session.latest_job().map(Self::Held)
             }
             _ => stored_record(&recorder.dir, id).await.map_err(unreadable)?.map(Self::Stored),
         };
         found.ok_or_else(job_not_found)
+    }
+
+    /// The job that has `name` as its id, or else as its key.
+    fn by_name(session: &Session, name: &str) -> Result<Option<Self>, RpcError> {
+        match Self::by_id(session, name)? {
+            Some(found) => Ok(Some(found)),
+            None => Self::by_id(session, &job_id(name)),
+        }
     }
 
     fn by_id(session: &Session, id: &str) -> Result<Option<Self>, RpcError> {
@@ -185,17 +195,20 @@ impl Streams {
 }
 
 /// Returns false if the job has ended.
-pub(super) async fn interrupt(session: &Session, id: &str) -> bool {
-    let Some(job) = session.job(id).filter(|job| job.is_running()) else { return false };
+pub(super) async fn interrupt(session: &Session, name: &str) -> bool {
+    let job = session.job(name).or_else(|| session.job(&job_id(name)));
+    let Some(job) = job.filter(|job| job.is_running()) else { return false };
     job.interrupt().await;
     true
 }
 
-pub(super) async fn stop(session: &Session, id: &str) -> Result<stream::Job, RpcError> {
-    let found = Found::by_id(session, id)?.ok_or_else(job_not_found)?;
+pub(super) async fn stop(session: &Session, name: &str) -> Result<stream::Job, RpcError> {
+    let found = Found::by_name(session, name)?.ok_or_else(job_not_found)?;
     if let Some(job) = found.held() {
-        job.force_end(End::Stopped);
+        job.stop(End::Stopped);
         job.ends_within(STOP_WAIT).await;
     }
-    Ok(found.describe())
+    let job = found.describe();
+    session.kill_leftovers(&job.id).await;
+    Ok(job)
 }

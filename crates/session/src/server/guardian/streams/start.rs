@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use sandwire_process::Limits;
 use sandwire_session_proto::follow::{Input, Launch, Stdio};
 use sandwire_session_proto::stream::StartParams;
 use sandwire_session_proto::{Code, RpcError};
@@ -21,7 +22,13 @@ pub(crate) async fn start(
     let params = &launch.job;
     let id = job_id(&params.key);
     let asked = (&params.command, params.background, &params.cwd, &params.env);
-    let digest = digest(serde_json::to_vec(&asked).map_err(internal)?, 16);
+    let limits = Limits { memory_bytes: params.limits.memory_bytes, pids: params.limits.pids };
+    // Without limits, the hash is the one that earlier versions have stored.
+    let mut asked = serde_json::to_vec(&asked).map_err(internal)?;
+    if !limits.is_empty() {
+        serde_json::to_writer(&mut asked, &params.limits).map_err(internal)?;
+    }
+    let digest = digest(asked, 16);
     if let Some(found) = Found::by_id(session, &id)? {
         let earlier = found.record().borrow().request.clone();
         let is_same =
@@ -32,10 +39,17 @@ pub(crate) async fn start(
         return Ok(found);
     }
 
+    if !limits.is_empty() && role(&launch) != Role::Background {
+        return Err(
+            Code::REFUSED.because("nothing ran, because only a background job can have limits")
+        );
+    }
     let wiring = wiring(session, &launch, input)?;
     let request = JobRequest {
         id,
+        key: params.durable.then(|| params.key.clone()),
         digest,
+        limits,
         wiring,
         role: role(&launch),
         keeping: if params.durable { Keeping::DurableRecord } else { Keeping::Record },

@@ -207,7 +207,7 @@ fn action_error(refusal: Refusal) -> ActionError {
             ActionError::CommandExecution(refusal.to_string())
         }
         Refusal::Denied(_) => ActionError::CommandNotAllowed(refusal.to_string()),
-        Refusal::NoRecord(_) | Refusal::Io(_) => {
+        Refusal::NoRecord(_) | Refusal::Limits(_) | Refusal::Io(_) => {
             ActionError::ShellInitialization(refusal.to_string())
         }
     }

@@ -24,7 +24,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use sandwire_process::{Child, Command, Leader, Signal, SpawnError, tree};
+use sandwire_process::{Child, Command, Leader, Signal, SpawnError, Usage, tree};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
@@ -193,6 +193,11 @@ impl Shell {
 
     pub(crate) fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    /// Once it has ended: what it has used, with the children that it has waited for.
+    pub(crate) fn usage(&self) -> Option<Usage> {
+        self.child.usage()
     }
 
     pub(crate) fn is_restricted(&self) -> bool {
