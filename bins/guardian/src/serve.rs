@@ -10,9 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use bytesize::ByteSize;
 use sandwire_cli::duration;
-use sandwire_process::{Command, Leader};
+use sandwire_process::{Command, Leader, SpawnError};
 use sandwire_session::server::{Control, Limits};
-use sandwire_transport::{ListenAddress, relay, stdio};
+use sandwire_transport::{ListenAddress, relay, stdio, thread};
 
 use crate::NAME;
 
@@ -108,10 +108,10 @@ fn detach(state_dir: &Path) -> anyhow::Result<u8> {
     let mut daemon = Command::new(std::env::args_os().filter(|argument| argument != "--detach"));
     daemon.program(std::env::current_exe()?).leader(Leader::Session);
     let null = File::open("/dev/null")?;
-    daemon
-        .spawn([null.as_fd(), log.as_fd(), log.as_fd()])
-        .context("cannot start the daemon")?
-        .detach();
+    match daemon.spawn([null.as_fd(), log.as_fd(), log.as_fd()]) {
+        Err(SpawnError::System(cause)) => bail!(thread::explain("the daemon", cause)),
+        spawned => spawned?.detach(),
+    }
     Ok(0)
 }
 

@@ -5,6 +5,7 @@ mod exec;
 mod files;
 mod hooks;
 mod interactive;
+mod jobs;
 mod link;
 mod measure;
 mod scale;
@@ -20,6 +21,7 @@ use clap::{Parser, ValueEnum};
 enum Suite {
     Exec,
     Session,
+    Jobs,
     Link,
     Files,
     Adapter,
@@ -60,6 +62,7 @@ fn main() -> anyhow::Result<()> {
             Suite::Scale => scale::run()?,
             Suite::Exec => exec::run()?,
             Suite::Session => session::run()?,
+            Suite::Jobs => jobs::run()?,
         }
     }
     Ok(())

@@ -24,8 +24,8 @@ use crate::measure::{Target, race, row, runtime, speed_row, succeed, time_row};
 pub(crate) struct Control {
     daemon: Daemon,
     pub(crate) dir: TempDir,
-    client: Client,
-    runtime: Runtime,
+    pub(crate) client: Client,
+    pub(crate) runtime: Runtime,
 }
 
 impl Control {

@@ -7,6 +7,7 @@ mod exec;
 mod extensions;
 mod files;
 mod image;
+mod jobs;
 pub(crate) mod systemd;
 mod vm;
 
@@ -19,6 +20,6 @@ type Check = crate::checks::Check<Vm>;
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let vm = Vm::boot(sh, &|_| Ok(()))?;
-    crate::checks::run("guest", &vm, &[exec::CHECKS, files::CHECKS, extensions::CHECKS].concat())
+    crate::checks::run("guest", &vm, &[exec::CHECKS, files::CHECKS, extensions::CHECKS, jobs::CHECKS].concat())
         .with_context(|| vm.logs())
 }

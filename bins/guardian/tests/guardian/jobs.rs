@@ -149,6 +149,6 @@ fn files_of_format_1_stay_readable_and_newer_ones_untouched() {
     let ran = home.cli(&["wait", "s", "00000000000000aa"]).run();
     assert_eq!((ran.code, &ran.stdout[..]), (3, &b"abcd"[..]));
 
-    std::fs::write(session.join("session.json"), r#"{"version":3,"thread_id":"s"}"#).unwrap();
-    insta::assert_snapshot!(home.run("true").fails(125), @"sandwire-guardian: cannot reach or start the session's guardian: its files have version 3, from a newer sandwire");
+    std::fs::write(session.join("session.json"), r#"{"version":4,"thread_id":"s"}"#).unwrap();
+    insta::assert_snapshot!(home.run("true").fails(125), @"sandwire-guardian: cannot reach or start the session's guardian: its files have version 4, from a newer sandwire");
 }

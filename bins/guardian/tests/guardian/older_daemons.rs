@@ -14,6 +14,10 @@ const OLDER_CONTROL: &[&str] =
     &["sandwire.follow", "sandwire.interrupt", "sandwire.survey", "sandwire.pipes"];
 const FOREIGN: &[&str] = &["sandwire."];
 
+const GUARDIAN_WITHOUT_JOBS: &[&str] = &["sandwire.wait", "sandwire.terminate", "tail\""];
+const CONTROL_WITHOUT_JOBS: &[&str] =
+    &["sandwire.jobs", "sandwire.wait", "sandwire.terminate", "tail\""];
+
 const THERE: [&str; 2] = ["--connect", "unix:older.sock"];
 
 /// A home whose `older.sock` leads to a daemon that knows none of the names in `lacks`.
@@ -44,6 +48,10 @@ fn pass_frame(mut from: &UnixStream, mut to: &UnixStream, lacks: &[&str]) -> io:
     from.read_exact(&mut len)?;
     let mut body = vec![0; u32::from_be_bytes(len) as usize];
     from.read_exact(&mut body)?;
+    // A packet of a stream, which may hold any bytes.
+    if !body.starts_with(b"{") {
+        return to.write_all(&[&len, &body[..]].concat());
+    }
     let mut body = String::from_utf8(body).unwrap();
     for name in lacks {
         body = body.replace(&format!("\"{name}"), &format!("\"unknown.{name}"));
@@ -90,6 +98,35 @@ fn the_other_clients_work_with_a_daemon_without_pipes() {
         assert!(there(&["wait", "s", &id]) == format!("90000\n{}", numbers(90_000)));
         assert!(there(&["logs", "--lf", "s"]).ends_with("\n90000\n"));
         there(&["kill", "s"]);
+    }
+}
+
+#[test]
+fn a_daemon_without_jobs_says_what_it_cannot_do() {
+    for lacks in [GUARDIAN_WITHOUT_JOBS, CONTROL_WITHOUT_JOBS] {
+        let home = older_daemon(lacks);
+        let there = |arguments: &[&str]| home.cli(arguments).args(THERE).run();
+        let id = home.spawn(&[], "seq 3; : >begun; read line; exit 7");
+        home.take("begun");
+        let mut refused = vec![
+            (vec!["wait", "--for", "1", "s"], "wait for a line"),
+            (vec!["wait", "s", "some-key"], "find a job by its key"),
+            (vec!["logs", "--tail", "1", "s"], "find the last lines"),
+            (vec!["kill", "--signal", "INT", "s", &id], "send a chosen signal"),
+            (vec!["kill", "--grace", "1s", "s"], "send a chosen signal"),
+        ];
+        if lacks == CONTROL_WITHOUT_JOBS {
+            refused.push((vec!["jobs"], "list jobs"));
+        }
+        for (arguments, wanted) in refused {
+            let ran = there(&arguments);
+            assert!(ran.stdout.is_empty(), "{ran:?}");
+            let complaint = ran.fails(125);
+            assert!(complaint.contains(&format!("too old to {wanted}")), "{complaint}");
+        }
+        there(&["wait", "--timeout", "0", "s", &id]).fails(124);
+        there(&["send", "--job", &id, "s", "go on"]).ok();
+        there(&["wait", "--timeout", "1h", "s", &id]).fails(7);
     }
 }
 

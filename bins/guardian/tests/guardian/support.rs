@@ -159,6 +159,11 @@ impl Home {
         self.cli(&["wait", "s", id]).run()
     }
 
+    /// What `jobs --json` prints with `arguments`.
+    pub(crate) fn jobs(&self, arguments: &[&str]) -> Vec<Value> {
+        serde_json::from_str(&self.cli(&["jobs", "--json"]).args(arguments).run().ok()).unwrap()
+    }
+
     /// Like [`begin`](Self::begin), with `options`.
     pub(crate) fn begin_with(&self, options: &[&str], text: &str) -> Child {
         let mut run = self.cli(&["run"]);

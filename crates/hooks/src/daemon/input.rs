@@ -1,6 +1,7 @@
 //! A shim's input, cut into lines and decoded.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::{Buf, BytesMut};
 use futures::FutureExt;
@@ -8,7 +9,7 @@ use futures::future::BoxFuture;
 use sandwire_framing::Lines;
 use sandwire_hooks_proto::{Frame, MAX_FRAME_BYTES, Provider, Undecodable};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 const READ_BYTES: usize = 128 << 10;
@@ -70,11 +71,16 @@ pub(super) async fn read(
 
 fn decode(provider: Provider, lines: Vec<BytesMut>, arrival: Instant) -> Batch {
     let bytes: usize = lines.iter().map(BytesMut::len).sum();
+    let lines = Arc::new(lines);
     let decode = move || lines.iter().map(|line| provider.decode(line)).collect();
-    let frames = if bytes <= INLINE_BYTES {
-        std::future::ready(Ok(decode())).boxed()
-    } else {
-        tokio::task::spawn_blocking(decode).map(|decoded| Ok(decoded?)).boxed()
-    };
-    Batch { arrival, frames }
+    if bytes > INLINE_BYTES {
+        let (sender, decoded) = oneshot::channel();
+        let decode = decode.clone();
+        // At a limit on threads, they are decoded here after all.
+        if sandwire_transport::thread::spawn(move || _ = sender.send(decode())).is_ok() {
+            let frames = decoded.map(|decoded| decoded.map_err(io::Error::other)).boxed();
+            return Batch { arrival, frames };
+        }
+    }
+    Batch { arrival, frames: std::future::ready(Ok(decode())).boxed() }
 }

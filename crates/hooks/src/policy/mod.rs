@@ -129,7 +129,7 @@ impl Policy {
         }
         let rules = self.rules.clone();
         let event = event.clone();
-        Ok(tokio::task::spawn_blocking(move || rules.decide(&event, &Disk::allowed())).await?)
+        Ok(sandwire_transport::thread::run(move || rules.decide(&event, &Disk::allowed())).await?)
     }
 
     /// One handler's failure must not erase what the others and the rules have decided.

@@ -8,10 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use futures::StreamExt;
-use sandwire_process::{Command, Leader, blocking};
+use sandwire_process::{Command, Leader, SpawnError, blocking};
 use sandwire_session_proto::follow::Environment;
 use sandwire_session_proto::{Code, HelloParams, NoParams, RpcError, SessionInfo, ThreadId, call};
-use sandwire_transport::{os_reason, unix};
+use sandwire_transport::{os_reason, thread, unix};
 
 use super::Daemon;
 use super::guardian::{Guardian, unavailable};
@@ -116,8 +116,11 @@ impl Daemon {
 
         let socket = unix::listen(&self.store.socket(session))?;
         let null = File::options().write(true).open("/dev/null")?;
-        let guardian = command.spawn([socket.as_fd(), null.as_fd(), log.as_fd()]);
-        guardian.map_err(io::Error::other)?.detach();
+        match command.spawn([socket.as_fd(), null.as_fd(), log.as_fd()]) {
+            Ok(guardian) => guardian.detach(),
+            Err(SpawnError::System(cause)) => return Err(thread::explain("a process", cause)),
+            Err(error) => return Err(io::Error::other(error)),
+        }
         Ok(())
     }
 }

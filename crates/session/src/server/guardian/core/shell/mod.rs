@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use sandwire_process::{Child, Command, Leader, Signal, SpawnError, Usage, tree};
+use sandwire_transport::thread;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
@@ -162,6 +163,7 @@ impl Shell {
         command.cwd(&recipe.inheritance.directory).leader(leader);
         let child = match command.spawn([theirs.as_fd(), stdout.as_fd(), theirs.as_fd()]) {
             Err(SpawnError::Cwd { .. }) => return Err(StartError::Directory),
+            Err(SpawnError::System(cause)) => return Err(thread::explain("a process", cause).into()),
             child => child.map_err(StartError::Spawn)?,
         };
         drop((theirs, stdout));
