@@ -1,6 +1,6 @@
 //! Daemons that can start no more processes or threads.
 
-use sandwire_testkit::{Ran, Run};
+use sandwire_testkit::Ran;
 
 use crate::support::{BIN, Home};
 
