@@ -46,7 +46,8 @@ fn latency() -> Result<()> {
     for round in 0..200 {
         let line = format!("listening on port {round}\n");
         let pattern = format!(r"^listening on \w+ {round}$");
-        let mut wait = control.cli(&["wait", "--for", &pattern, "s"]).stdout(Stdio::piped()).spawn()?;
+        let mut wait =
+            control.cli(&["wait", "--for", &pattern, "s"]).stdout(Stdio::piped()).spawn()?;
         std::thread::sleep(SETTLING);
         let began = Instant::now();
         lines.write_all(line.as_bytes())?;
@@ -56,8 +57,16 @@ fn latency() -> Result<()> {
         ensure!(status.success() && printed.transpose()?.as_deref() == Some(line.trim_end()));
     }
     let median = quantile(&mut times, 0.5);
-    let result = format!("{}; 99th percentile {}", millis(median), millis(quantile(&mut times, 0.99)));
-    row("From a line to the exit of `wait --for`", &result, "", median * 1e3, "ms", Target::AtMost(2.0));
+    let result =
+        format!("{}; 99th percentile {}", millis(median), millis(quantile(&mut times, 0.99)));
+    row(
+        "From a line to the exit of `wait --for`",
+        &result,
+        "",
+        median * 1e3,
+        "ms",
+        Target::AtMost(2.0),
+    );
     Ok(())
 }
 
@@ -74,11 +83,22 @@ fn fill(control: &Control, records: usize, bytes: usize) -> Result<()> {
     while text.len() < bytes - 1000 {
         let item = random.u32(..);
         let ms = random.u32(..500);
-        writeln!(text, "12:00:{:02} INFO request served path=/api/items/{item} status=200 in {ms} ms", ms % 60)?;
+        writeln!(
+            text,
+            "12:00:{:02} INFO request served path=/api/items/{item} status=200 in {ms} ms",
+            ms % 60
+        )?;
     }
     text.extend(b"listening on port 8080\n");
     std::fs::write(control.dir.path().join("text"), text)?;
-    succeed(&mut control.cli(&["run", "--background", "--key", "server", "s", "cat text; sleep 1h"]))?;
+    succeed(&mut control.cli(&[
+        "run",
+        "--background",
+        "--key",
+        "server",
+        "s",
+        "cat text; sleep 1h",
+    ]))?;
     succeed(&mut control.cli(&["wait", "--for", "listening", "s"]))
 }
 

@@ -29,7 +29,8 @@ fn as_root(vm: &Vm, arguments: &[&str]) -> Ran {
 
 /// Starts `text` in the background of the session `limits`.
 fn start(vm: &Vm, key: &str, options: &[&str], text: &str) {
-    as_root(vm, &[&["run", "--background", "--key", key], options, &["limits", text]].concat()).ok();
+    as_root(vm, &[&["run", "--background", "--key", key], options, &["limits", text]].concat())
+        .ok();
 }
 
 fn latest(listed: Ran) -> Value {
@@ -112,13 +113,19 @@ fn out_of_memory(vm: &Vm) {
     let daemons = "echo $PPID $(cut -d' ' -f4 /proc/$PPID/stat)";
     let before = as_ci(&["run", "memory", daemons]).ok();
     let complaint = as_ci(&["run", "memory", HOG]).fails(137);
-    assert!(complaint.contains("the kernel killed the command, because memory ran out"), "{complaint}");
+    assert!(
+        complaint.contains("the kernel killed the command, because memory ran out"),
+        "{complaint}"
+    );
 
     as_ci(&["run", "--background", "memory", HOG]).ok();
     let complaint = as_ci(&["wait", "memory"]).fails(137);
     assert!(complaint.contains("memory ran out while it held"), "{complaint}");
     let job = latest(as_ci(&["jobs", "--json", "memory"]));
-    assert!(job["out_of_memory"] == true && job["peak_memory_bytes"].as_u64() > Some(100 << 20), "{job}");
+    assert!(
+        job["out_of_memory"] == true && job["peak_memory_bytes"].as_u64() > Some(100 << 20),
+        "{job}"
+    );
     assert_eq!(as_ci(&["run", "memory", daemons]).ok(), before);
 
     // By the kernel's own ranking, even the idle shell goes before them.

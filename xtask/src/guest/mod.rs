@@ -20,6 +20,10 @@ type Check = crate::checks::Check<Vm>;
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let vm = Vm::boot(sh, &|_| Ok(()))?;
-    crate::checks::run("guest", &vm, &[exec::CHECKS, files::CHECKS, extensions::CHECKS, jobs::CHECKS].concat())
-        .with_context(|| vm.logs())
+    crate::checks::run(
+        "guest",
+        &vm,
+        &[exec::CHECKS, files::CHECKS, extensions::CHECKS, jobs::CHECKS].concat(),
+    )
+    .with_context(|| vm.logs())
 }

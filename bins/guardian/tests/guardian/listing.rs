@@ -194,7 +194,12 @@ fn the_files_of_every_version_open_whole() {
         let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/store");
         let session = home.state().join("sessions/043a718774c572bd8a25adbe");
         std::fs::create_dir_all(session.parent().unwrap()).unwrap();
-        Command::new("cp").arg("-r").arg(sample.join(format!("v{version}"))).arg(session).run().ok();
+        Command::new("cp")
+            .arg("-r")
+            .arg(sample.join(format!("v{version}")))
+            .arg(session)
+            .run()
+            .ok();
 
         let text = "echo built; (exit 3)";
         let newest_only = |value: Value| if version == 3 { value } else { Value::Null };

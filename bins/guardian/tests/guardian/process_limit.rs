@@ -12,7 +12,9 @@ struct User(Home);
 impl User {
     fn new() -> Self {
         let home = Home::new();
-        let prepare = format!("mkdir user; chmod 711 .; chmod 777 user; ln '{BIN}' user/bin || cp '{BIN}' user/bin");
+        let prepare = format!(
+            "mkdir user; chmod 711 .; chmod 777 user; ln '{BIN}' user/bin || cp '{BIN}' user/bin"
+        );
         home.script(&prepare).ok();
         Self(home)
     }
@@ -20,7 +22,8 @@ impl User {
     /// Runs `command`, in which `./bin` is the binary.
     fn run(&self, command: &str) -> Ran {
         let is_root = rustix::process::geteuid().is_root();
-        let switch = if is_root { "setpriv --reuid 54321 --regid 54321 --clear-groups" } else { "" };
+        let switch =
+            if is_root { "setpriv --reuid 54321 --regid 54321 --clear-groups" } else { "" };
         self.0.script(&format!("cd user; HOME=$PWD exec {switch} {command}"))
     }
 }

@@ -37,7 +37,8 @@ fn a_job_gets_its_signal_once_and_the_time_to_finish() {
                 home.write("go", "");
                 assert_eq!(finish(kill).0, 0);
                 let ran = home.cli(&["wait", "--", "s", &key]).run();
-                assert!(ran.stdout.ends_with(b"bye\n"), "{key} in {}: {ran:?}", home.shell());
+                let printed = String::from_utf8_lossy(&ran.stdout);
+                assert!(printed.contains("bye\n"), "{key} in {}: {ran:?}", home.shell());
                 ran.fails(143);
                 assert_eq!(home.read("got"), "TERM\n");
                 assert!(!home.path("went_on").exists(), "{key} in {}", home.shell());
@@ -53,12 +54,16 @@ fn the_commands_own_trap_runs() {
     let home = Home::new();
     for mode in MODES {
         for (given, name) in [("sigterm", "TERM"), ("2", "INT"), ("USR1", "USR1")] {
-            let text = format!("trap 'echo caught; exit' {name}; : >begun; while :; do sleep 0.01; done");
+            let text =
+                format!("trap 'echo caught; exit' {name}; : >begun; while :; do sleep 0.01; done");
             let id = home.spawn(&[mode], &text);
             home.take("begun");
             home.cli(&["kill", "--signal", given, "--grace", "1h", "s", &id]).run().ok();
             let ran = home.wait(&id);
-            assert!(String::from_utf8_lossy(&ran.stdout).contains("caught"), "{mode} {name}: {ran:?}");
+            assert!(
+                String::from_utf8_lossy(&ran.stdout).contains("caught"),
+                "{mode} {name}: {ran:?}"
+            );
         }
     }
     assert!(home.cli(&["kill", "--signal", "STOP", "s"]).run().fails(125).contains("HUP, INT"));

@@ -111,7 +111,8 @@ impl Holder {
 
     /// A stored record without an end is of a job that runs, or of one that is lost.
     fn settle(&self, record: Record) -> Record {
-        if record.job.end.is_none() && record.job.started_at_unix_ms >= self.unknown_from_unix_ms {
+        let unknown = self.unknown_from_unix_ms..=unix_ms();
+        if record.job.end.is_none() && unknown.contains(&record.job.started_at_unix_ms) {
             return Record { bytes: None, ..record };
         }
         record.abandoned()

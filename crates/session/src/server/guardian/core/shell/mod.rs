@@ -163,7 +163,9 @@ impl Shell {
         command.cwd(&recipe.inheritance.directory).leader(leader);
         let child = match command.spawn([theirs.as_fd(), stdout.as_fd(), theirs.as_fd()]) {
             Err(SpawnError::Cwd { .. }) => return Err(StartError::Directory),
-            Err(SpawnError::System(cause)) => return Err(thread::explain("a process", cause).into()),
+            Err(SpawnError::System(cause)) => {
+                return Err(thread::explain("a process", cause).into());
+            }
             child => child.map_err(StartError::Spawn)?,
         };
         drop((theirs, stdout));
