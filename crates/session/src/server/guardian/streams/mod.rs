@@ -45,10 +45,14 @@ pub(super) struct Streams {
 /// A job that this guardian holds, or the record of an older one.
 pub(super) enum Found {
     Held(Rc<Job>),
-    Stored(Record),
+    Stored(Box<Record>),
 }
 
 impl Found {
+    fn stored(record: Record) -> Self {
+        Self::Stored(Box::new(record))
+    }
+
     /// The job with this id or key, or the latest one.
     async fn find(
         recorder: &Recorder,
@@ -60,7 +64,7 @@ impl Found {
             (Some(session), None) if session.latest_job().is_some() => {
                 session.latest_job().map(Self::Held)
             }
-            _ => stored_record(&recorder.dir, id).await.map_err(unreadable)?.map(Self::Stored),
+            _ => stored_record(&recorder.dir, id).await.map_err(unreadable)?.map(Self::stored),
         };
         found.ok_or_else(job_not_found)
     }
@@ -76,14 +80,14 @@ impl Found {
     fn by_id(session: &Session, id: &str) -> Result<Option<Self>, RpcError> {
         Ok(match session.job(id) {
             Some(job) => Some(Self::Held(job)),
-            None => session.record(id).map_err(unreadable)?.map(Self::Stored),
+            None => session.record(id).map_err(unreadable)?.map(Self::stored),
         })
     }
 
     fn record(&self) -> watch::Receiver<Record> {
         match self {
             Self::Held(job) => job.output.watch(),
-            Self::Stored(record) => constant(record.clone()),
+            Self::Stored(record) => constant(Record::clone(record)),
         }
     }
 
