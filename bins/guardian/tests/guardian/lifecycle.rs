@@ -14,8 +14,8 @@ fn each_role_advertises_what_works() {
     let described =
         hellos.map(|hello| format!("{} {}", hello["process_role"], hello["capabilities"]));
     insta::assert_snapshot!(described.join("\n").replace('"', ""), @"
-    control [typed_action_result,compact_action_output,generation_bound_actions,cancellable_action_reservations,build_identity,process_shutdown,session.negotiate,session.configure,shell.run_action,session.list,session.read_output,session.kill,multi_consumer_cursors,idempotency,sandwire.streams,sandwire.pipes,per_session_guardians,guardian_quota,guardian_idle_ttl,guardian_activity_clock,unused_session_ttl,quota_reclaims_unused,session.prune]
-    guardian [typed_action_result,compact_action_output,generation_bound_actions,cancellable_action_reservations,build_identity,process_shutdown,session.negotiate,session.configure,shell.run_action,session.list,session.read_output,session.kill,multi_consumer_cursors,idempotency,sandwire.streams,sandwire.pipes,attach_or_create,conditional_session_kill,session_activity_timestamps]
+    control [typed_action_result,compact_action_output,generation_bound_actions,cancellable_action_reservations,build_identity,process_shutdown,session.negotiate,session.configure,shell.run_action,session.list,session.read_output,session.kill,multi_consumer_cursors,idempotency,sandwire.streams,sandwire.pipes,sandwire.jobs,per_session_guardians,guardian_quota,guardian_idle_ttl,guardian_activity_clock,unused_session_ttl,quota_reclaims_unused,session.prune]
+    guardian [typed_action_result,compact_action_output,generation_bound_actions,cancellable_action_reservations,build_identity,process_shutdown,session.negotiate,session.configure,shell.run_action,session.list,session.read_output,session.kill,multi_consumer_cursors,idempotency,sandwire.streams,sandwire.pipes,sandwire.jobs,attach_or_create,conditional_session_kill,session_activity_timestamps]
     ");
 }
 
