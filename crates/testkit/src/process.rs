@@ -8,9 +8,10 @@ fn process(pid: u32) -> Process {
     Process::new(pid as i32).unwrap()
 }
 
-/// Whether `pid` exists and is no zombie.
+/// Whether `pid` exists and is no zombie. One with threads left still has its sockets open.
 pub fn is_running(pid: u32) -> bool {
-    Process::new(pid as i32).and_then(|it| it.stat()).is_ok_and(|stat| !"ZX".contains(stat.state))
+    let stat = Process::new(pid as i32).and_then(|it| it.stat());
+    stat.is_ok_and(|stat| !"ZX".contains(stat.state) || stat.num_threads > 1)
 }
 
 /// Waits until `pid` has ended.
