@@ -1,6 +1,6 @@
 //! `jobs`, and what a record holds.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sandwire_testkit::{Run, eventually, process};
@@ -105,6 +105,25 @@ fn the_newest_are_listed_with_all_that_still_run() {
         process::bytes_read(control) - before
     };
     assert!(bytes_read(&["--last", "2", "s"]) * 10 < bytes_read(&["--all", "s"]));
+}
+
+#[test]
+fn a_list_of_recent_jobs_from_before_a_power_cut_hides_none() {
+    let home = Home::new();
+    for text in [": 1", ": 2", ": 3"] {
+        home.run(text).ok();
+    }
+    home.cli(&["kill", "s"]).run().ok();
+    let is_list = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem == "recent");
+    let list = files(&home.state()).into_iter().find(is_list).unwrap();
+    let ids = std::fs::read_to_string(&list).unwrap();
+    let cut_short = list.with_extension("an-earlier-boot");
+    std::fs::write(&cut_short, String::from_iter(ids.split_inclusive('\n').take(2))).unwrap();
+    std::fs::remove_file(list).unwrap();
+    assert_eq!(column(&home.jobs(&["--last", "1"]), "command"), json!([": 3"]));
+    home.run(": 4").ok();
+    assert_eq!(column(&home.jobs(&["--last", "2"]), "command"), json!([": 3", ": 4"]));
+    assert!(!cut_short.exists());
 }
 
 #[test]

@@ -8,7 +8,7 @@
 //!   guardian.log           what its guardians have said
 //!   leaders.PID            how to find that guardian's processes
 //!   jobs/ID                a job's record
-//!   recent                 the ids of the newest jobs, in order
+//!   recent.BOOT            the ids of the newest jobs, in order
 //!   reports                what a solitary job has said about itself
 //!   log/OFFSET.{out,idx}   a segment of output, and whose output it is
 //! ```
