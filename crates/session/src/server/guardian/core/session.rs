@@ -17,6 +17,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::departures::Departures;
 use super::job::{Job, JobRequest, Keeping, Role, Wiring};
 use super::job_table::{JobTable, Serial};
 use super::leftovers::Leftovers;
@@ -342,6 +343,10 @@ impl Session {
             }
             Some(_) => None,
         }
+    }
+
+    pub(crate) fn departures(&self) -> &Departures {
+        &self.terminal.departures
     }
 
     /// Types a person's keys into the command that has the main shell, or else at its prompt.
