@@ -8,6 +8,7 @@ mod extensions;
 mod files;
 mod image;
 mod init;
+mod jobs;
 mod limits;
 pub(crate) mod systemd;
 mod vm;
@@ -20,7 +21,14 @@ use self::vm::Vm;
 type Check = crate::checks::Check<Vm>;
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
-    let checks = [exec::CHECKS, files::CHECKS, extensions::CHECKS, init::CHECKS, limits::CHECKS];
+    let checks = [
+        exec::CHECKS,
+        files::CHECKS,
+        extensions::CHECKS,
+        jobs::CHECKS,
+        init::CHECKS,
+        limits::CHECKS,
+    ];
     let [by_signal, by_keys] = init::ENDINGS;
     for checks in [[&checks.concat(), &[by_signal][..]].concat(), vec![by_keys]] {
         let vm = Vm::boot(sh, &|_| Ok(()))?;

@@ -8,10 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use futures::StreamExt;
-use sandwire_process::{Command, Leader, blocking};
+use sandwire_process::{Command, Leader, SpawnError, blocking};
 use sandwire_session_proto::follow::Environment;
 use sandwire_session_proto::{Code, HelloParams, NoParams, RpcError, SessionInfo, ThreadId, call};
-use sandwire_transport::{os_reason, unix};
+use sandwire_transport::{os_reason, thread, unix};
 
 use super::Daemon;
 use super::guardian::{Guardian, unavailable};
@@ -19,7 +19,7 @@ use crate::server::guardian::Assignment;
 use crate::server::store::private;
 
 /// Enough to hide stalled guardians behind each other, and few enough to spare descriptors.
-const ASKED_AT_ONCE: usize = 64;
+pub(super) const ASKED_AT_ONCE: usize = 64;
 
 /// A longer log of earlier guardians is emptied.
 const GUARDIAN_LOG_BYTES: u64 = 64 << 10;
@@ -116,8 +116,11 @@ impl Daemon {
 
         let socket = unix::listen(&self.store.socket(session))?;
         let null = File::options().write(true).open("/dev/null")?;
-        let guardian = command.spawn([socket.as_fd(), null.as_fd(), log.as_fd()]);
-        guardian.map_err(io::Error::other)?.detach();
+        match command.spawn([socket.as_fd(), null.as_fd(), log.as_fd()]) {
+            Ok(guardian) => guardian.detach(),
+            Err(SpawnError::System(cause)) => return Err(thread::explain("a process", cause)),
+            Err(error) => return Err(io::Error::other(error)),
+        }
         Ok(())
     }
 }

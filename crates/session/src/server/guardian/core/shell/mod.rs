@@ -24,7 +24,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use sandwire_process::{Child, Command, Leader, Signal, SpawnError, tree};
+use sandwire_process::{Child, Command, Leader, Signal, SpawnError, Usage, tree};
+use sandwire_transport::thread;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
@@ -164,6 +165,9 @@ impl Shell {
         command.cwd(&recipe.inheritance.directory).leader(leader);
         let child = match command.spawn([theirs.as_fd(), stdout.as_fd(), theirs.as_fd()]) {
             Err(SpawnError::Cwd { .. }) => return Err(StartError::Directory),
+            Err(SpawnError::System(cause)) => {
+                return Err(thread::explain("a process", cause).into());
+            }
             child => child.map_err(StartError::Spawn)?,
         };
         drop((theirs, stdout));
@@ -195,6 +199,11 @@ impl Shell {
 
     pub(crate) fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    /// Once it has ended: what it has used, with the children that it has waited for.
+    pub(crate) fn usage(&self) -> Option<Usage> {
+        self.child.usage()
     }
 
     pub(crate) fn is_restricted(&self) -> bool {
