@@ -41,6 +41,10 @@ pub(super) enum Waiting {
 pub(super) enum Standing {
     Live,
     /// It began at this time on the file clock, and has lost its link.
+    #[cfg_attr(
+        not(all(feature = "server", target_os = "linux")),
+        expect(dead_code, reason = "only a server is disconnected")
+    )]
     Disconnected(Duration),
 }
 

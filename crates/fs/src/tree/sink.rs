@@ -54,6 +54,10 @@ pub(crate) struct Sink {
     /// The most files of a batch, which stay open.
     room: usize,
     /// On the file clock.
+    #[cfg_attr(
+        not(all(feature = "server", target_os = "linux")),
+        expect(dead_code, reason = "only a server is disconnected")
+    )]
     began: Duration,
     outcome: Outcome,
 }
