@@ -1,7 +1,8 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -57,9 +58,8 @@ struct Report {
     exit_code: u8,
     signal: Option<u8>,
     timed_out: bool,
-    /// A command whose start has timed out has none.
     #[serde(flatten)]
-    usage: Option<Usage>,
+    usage: Usage,
 }
 
 impl Report {
@@ -69,7 +69,8 @@ impl Report {
             exit_code: status.process_code(),
             signal,
             timed_out: status == ExitStatus::TimedOut,
-            usage,
+            // A command whose start has timed out has used nothing.
+            usage: usage.unwrap_or_default(),
         }
     }
 }
@@ -105,6 +106,23 @@ fn listen() -> io::Result<impl futures::Stream<Item = Heard> + Unpin> {
     Ok(futures::stream::select_all(streams.collect::<io::Result<Vec<_>>>()?))
 }
 
+/// Opening our own stdout or stderr anew would empty the log that it leads to.
+fn open_usage_file(path: &Path) -> anyhow::Result<File> {
+    let opened = match path.to_str() {
+        Some("-" | "/dev/stdout" | "/dev/fd/1") => {
+            io::stdout().as_fd().try_clone_to_owned().map(File::from)
+        }
+        Some("/dev/stderr" | "/dev/fd/2") => {
+            io::stderr().as_fd().try_clone_to_owned().map(File::from)
+        }
+        _ if path.starts_with("/dev/fd") || path.starts_with("/proc") => {
+            File::options().append(true).create(true).open(path)
+        }
+        _ => File::create(path),
+    };
+    opened.with_context(|| format!("cannot write {}", path.display()))
+}
+
 fn size() -> Size {
     let (rows, cols) = terminal::size().unwrap_or((24, 80));
     Size { rows, cols }
@@ -132,10 +150,7 @@ impl Args {
             command.pids_limit(count);
         }
         // Now, so that a path that cannot be written costs no run.
-        let create = |path: &PathBuf| {
-            File::create(path).with_context(|| format!("cannot write {}", path.display()))
-        };
-        let usage_file = self.usage.as_ref().map(create).transpose()?;
+        let usage_file = self.usage.as_deref().map(open_usage_file).transpose()?;
         if usage_file.is_some() {
             command.require_usage();
         }

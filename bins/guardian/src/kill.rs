@@ -106,7 +106,10 @@ impl Interrupt {
         let client = self.target.client()?;
         match &self.job {
             Some(job) => self.interrupt_job(&client, job).await,
-            None => Ok(done(client.interrupt(&self.session).await?, "no command is running")),
+            None => Ok(done(
+                client.interrupt(&self.session).await?,
+                "no foreground command is running; name a background job to interrupt it",
+            )),
         }
     }
 

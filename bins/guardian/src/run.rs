@@ -173,6 +173,13 @@ impl Run {
         for notice in notices {
             sandwire_cli::warn(NAME, notice);
         }
+        if self.key.is_some() && job.end.is_some() {
+            let end = crate::jobs::describe_end(&job);
+            sandwire_cli::warn(
+                NAME,
+                format_args!("the job with this key has ended ({end}); a key runs only once"),
+            );
+        }
         sandwire_cli::print(Printable(job.id))?;
         Ok(0)
     }

@@ -1,3 +1,5 @@
+use std::process::Stdio;
+
 use sandwire_testkit::{Run, write_script};
 use serde_json::{Value, json};
 
@@ -35,6 +37,18 @@ fn usage_has_the_time_the_memory_and_the_end() {
 
     let refused = agent.exec().args(["--usage", "/nowhere/usage", "touch", "ran"]).run().fails(125);
     assert!(refused.contains("cannot write /nowhere/usage") && !agent.path("ran").exists());
+}
+
+#[test]
+fn usage_on_stderr_joins_a_log() {
+    let agent = Agent::start();
+    std::fs::write(agent.path("log"), "old\n").unwrap();
+    let log = std::fs::File::options().append(true).open(agent.path("log")).unwrap();
+    let mut exec = agent.exec();
+    exec.args(["--usage", "/dev/stderr", "sh", "-c", "echo new >&2"]).stdin(Stdio::null());
+    assert!(exec.stderr(log).status().unwrap().success());
+    let logged = std::fs::read_to_string(agent.path("log")).unwrap();
+    assert!(logged.starts_with("old\nnew\n{\"exit_code\":0,"), "{logged}");
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn ctrl_c_ends_the_command_and_keeps_the_shell() {
         }
         assert_eq!(
             home.cli(&["interrupt", "s"]).run().fails(1),
-            "sandwire-guardian: no command is running\n"
+            "sandwire-guardian: no foreground command is running; name a background job to interrupt it\n"
         );
         assert_eq!(home.run("echo $X").ok(), "kept\n");
     });

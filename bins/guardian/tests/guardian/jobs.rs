@@ -32,7 +32,7 @@ fn a_key_runs_once_however_it_is_repeated() {
     home.cli(&["kill", "s"]).run().ok();
     let again = keyed(text).run();
     assert_eq!((again.code, &again.stdout[..]), (3, &b"out\n"[..]));
-    insta::assert_snapshot!(keyed("echo ran >>count").run().fails(125), @"sandwire-guardian: that key was used before for another command");
+    insta::assert_snapshot!(keyed("echo ran >>count").run().fails(125), @"sandwire-guardian: that key was used before for another command, or with other options");
     assert_eq!(home.read("count"), "ran\n");
 }
 

@@ -143,11 +143,13 @@ fn a_program_takes_the_shell_from_a_prompt_in_any_state() {
 
 #[test]
 fn ctrl_c_also_drops_what_the_prompt_has_not_read_yet() {
-    let home = home_with("_slow() { sh -c ': >begun; exec sleep 600'; }; complete -F _slow slow");
+    let home = home_with(
+        r#"slow() { "$@"; }; _slow() { sh -c ': >begun; exec sleep 600'; }; complete -F _slow slow"#,
+    );
     let mut terminal = attach(&home);
     at(&mut terminal, 1, "slow \t");
     home.take("begun");
-    // bash may act on the signal only at the next key, and drop that.
+    // bash may act on the signal only at the next key, and drop that. Or it may keep the `slow`.
     terminal.press("\x15touch ran\r\x03").press("\x15\x15echo $((1+1))nd\r").expect("2nd\n");
     assert!(!home.path("ran").exists());
 }

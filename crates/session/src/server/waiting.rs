@@ -22,6 +22,10 @@ const SEARCH_BYTES: usize = 1 << 20;
 /// More than this is searched on another thread, so that no pattern can stall the session.
 const INLINE_BYTES: usize = 1 << 10;
 
+/// How long the rest of a line that already matches is waited for. Programs print a line in pieces,
+/// and `port 81` may be the start of `port 8123`. But a prompt never gets its newline.
+const REST_OF_LINE: Duration = Duration::from_millis(500);
+
 /// Answers the request `id`, which is about the job that `reading` reads from its start.
 pub(super) async fn serve(
     id: u64,
@@ -106,7 +110,7 @@ impl Waiter {
             let found;
             (found, search) = find(search).await;
             match found {
-                Some(found) => return Ok(Outcome::Matched(found)),
+                Some(found) => return self.finish_line(found, search).await.map(Outcome::Matched),
                 None if is_last => return Ok(Outcome::Ended),
                 None => {}
             }
@@ -121,6 +125,23 @@ impl Waiter {
                 tokio::task::yield_now().await;
             }
         }
+    }
+
+    async fn finish_line(&mut self, mut found: Match, mut search: Search) -> io::Result<Match> {
+        let soon = Instant::now() + REST_OF_LINE;
+        self.deadline = Some(self.deadline.map_or(soon, |deadline| deadline.min(soon)));
+        while found.may_go_on && !self.is_overdue() {
+            match (self.reading.has_caught_up(), self.reading.is_closed()) {
+                (true, true) => break,
+                (true, false) => self.await_news().await,
+                (false, _) => tokio::task::yield_now().await,
+            }
+            self.read_into(&mut search)?;
+            let longer;
+            (longer, search) = find(search).await;
+            found = longer.unwrap_or(found);
+        }
+        Ok(found)
     }
 
     /// Stops after a few reads, also if they have found only the output of other jobs.
@@ -167,7 +188,7 @@ impl Waiter {
             outgoing.queue_event(Event::Gone { bytes: self.gone, next_offset });
         }
         match outcome {
-            Ok(Outcome::Matched(Match { channel, line })) => {
+            Ok(Outcome::Matched(Match { channel, line, .. })) => {
                 outgoing.queue_packet(&Packet::Output { channel, next_offset, data: line.into() });
             }
             // The job's `end` tells these apart.

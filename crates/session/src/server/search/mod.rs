@@ -25,6 +25,8 @@ pub(super) struct Search {
 pub(super) struct Match {
     pub(super) channel: Channel,
     pub(super) line: Vec<u8>,
+    /// Whether more of the line may come.
+    pub(super) may_go_on: bool,
 }
 
 /// One channel's unfinished line, and what has come since the last search.
@@ -133,7 +135,12 @@ impl Text {
         let end = rest.map_or(self.bytes.len(), |len| found.start + len);
         // Of a long line, the part with the match.
         let start = start.max(found.end.min(end).saturating_sub(LINE_BYTES));
-        Match { channel: self.channel, line: self.bytes[start..end.min(start + LINE_BYTES)].into() }
+        let line = self.bytes[start..end.min(start + LINE_BYTES)].into();
+        Match {
+            channel: self.channel,
+            line,
+            may_go_on: rest.is_none() && self.bytes.len() < LINE_BYTES,
+        }
     }
 }
 
@@ -188,6 +195,16 @@ mod tests {
             assert!(found.ends_with("xneedle") && found.len() == LINE_BYTES);
             assert_eq!(first_match("^x", line.as_bytes(), piece_bytes), None);
         }
+    }
+
+    #[test]
+    fn a_match_says_whether_its_line_may_go_on() {
+        let mut search = Search::new(r"port \d+").unwrap();
+        search.push(Channel::Stdout, b"port 81");
+        assert!(search.find().unwrap().may_go_on);
+        search.push(Channel::Stdout, b"23\n");
+        let found = search.find().unwrap();
+        assert_eq!((&found.line[..], found.may_go_on), (&b"port 8123"[..], false));
     }
 
     #[test]

@@ -34,7 +34,8 @@ pub(crate) async fn start(
         let is_same =
             params.solitary || params.forestall || earlier.is_empty() || earlier == digest;
         if !is_same {
-            return Err(Code::REFUSED.because("that key was used before for another command"));
+            return Err(Code::REFUSED
+                .because("that key was used before for another command, or with other options"));
         }
         return Ok(found);
     }
