@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 /// A duration such as `30s` or `1h 30m`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
@@ -14,7 +14,38 @@ pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
 /// A text file: UTF-8, or UTF-16 with a byte-order mark. Any kind of line end becomes `\n`.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!malformed, "{} is not valid {}", path.display(), encoding.name());
+    // By the standard library, since encoding_rs would add 150 kB of tables to the agent.
+    let (encoding, text) = match &bytes[..] {
+        [0xFF, 0xFE, rest @ ..] => ("UTF-16LE", from_utf16(rest, u16::from_le_bytes)),
+        [0xFE, 0xFF, rest @ ..] => ("UTF-16BE", from_utf16(rest, u16::from_be_bytes)),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => ("UTF-8", String::from_utf8(rest.into()).ok()),
+    };
+    let text = text.with_context(|| format!("{} is not valid {encoding}", path.display()))?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_reads_the_same_in_each_encoding() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |bytes: &[u8]| {
+            std::fs::write(&file, bytes).unwrap();
+            read_text(file.path()).ok()
+        };
+        let marked = "\u{feff}A=é🦀\r\n";
+        let little: Vec<_> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<_> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [marked.as_bytes(), &marked.as_bytes()[3..], &little, &big] {
+            assert_eq!(read(bytes).as_deref(), Some("A=é🦀\n"));
+        }
+        assert_eq!([read(&little[..5]), read(&little[..10]), read(b"\xE9")], [None, None, None]);
+    }
 }
