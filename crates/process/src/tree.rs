@@ -15,6 +15,9 @@ use crate::blocking;
 /// How long processes get to end by themselves, and then to die.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Bounds a search of the descendants while new orphans keep coming.
+const MAX_WALKS: usize = 8;
+
 /// Where the processes to end can be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -144,10 +147,21 @@ fn descendants() -> Option<Arc<[Member]>> {
         let tasks = Process::new(pid as i32).and_then(|process| process.tasks()).ok()?;
         tasks.flatten().filter_map(|task| task.children().ok()).reduce(|a, b| [a, b].concat())
     };
-    let (mut waiting, mut found) = (children(std::process::id())?, Vec::new());
-    while let Some(pid) = waiting.pop() {
-        found.extend(Member::read(pid));
-        waiting.extend(children(pid).unwrap_or_default());
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
+    // A process whose parent ends meanwhile becomes this one's child, so those are read again.
+    for _ in 0..MAX_WALKS {
+        let mut waiting = children(std::process::id())?;
+        waiting.retain(|pid| !seen.contains(pid));
+        if waiting.is_empty() {
+            break;
+        }
+        while let Some(pid) = waiting.pop() {
+            if seen.insert(pid) {
+                found.extend(Member::read(pid));
+                waiting.extend(children(pid).unwrap_or_default());
+            }
+        }
     }
     Some(found.into())
 }
