@@ -14,7 +14,8 @@ const seen = () =>
     .map((line) => JSON.parse(line));
 
 /**
- * What every host must do. The policy's handler kills the daemon on `crash`, and rewrites `old` to `new`.
+ * What every host must do. The policy's handler rewrites `old` to `new`. On `crash` it moves the policy away and kills
+ * the daemon.
  * @param {(command: string) => Promise<string>} call gives the command that would run, or rejects
  */
 async function gates(call) {
@@ -22,7 +23,6 @@ async function gates(call) {
   assert.equal(await call("old"), "new");
   await assert.rejects(call("rm -rf x"), /no recursive delete/);
   await assert.rejects(call("x".repeat(33 << 20)), /larger than 32 MiB/);
-  renameSync("policy.toml", "gone");
   await assert.rejects(call("crash"), /ended with SIGKILL/);
   await assert.rejects(call("ls"), /ended with status 125/);
   renameSync("gone", "policy.toml");

@@ -16,7 +16,7 @@ on = ["tool.post", "tool.error", "agent.stop", "model.request", "other"]
 command = ["sh", "-c", "sleep 0.1; cat >>seen"]
 
 [[handler]]
-command = ["sh", "-c", '''case $(cat) in *'"crash"'*) kill -9 $PPID;; *'"old"'*) echo '{"input":{"command":"new"}}';; esac''']
+command = ["sh", "-c", '''case $(cat) in *'"crash"'*) mv policy.toml gone; kill -9 $PPID;; *'"old"'*) echo '{"input":{"command":"new"}}';; esac''']
 "#;
 
 pub(super) fn run(home: &Home) -> anyhow::Result<()> {
