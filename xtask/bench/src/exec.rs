@@ -135,7 +135,7 @@ fn port_wait(dir: &Path) -> Result<()> {
         ensure!(waiting.wait()?.success(), "the wait failed");
         delays.push(listened.elapsed().as_secs_f64() * 1e3);
     }
-    let worst = format!("{:.1} ms at worst", quantile(&mut delays, 1.0));
+    let worst = format!("{:.1} ms at worst", delays.iter().copied().fold(0.0, f64::max));
     let median = quantile(&mut delays, 0.5);
     row(
         "From a `listen` to the end of `ports --wait`",
