@@ -49,7 +49,8 @@ impl JobActivities {
         ctx: ActivityContext,
         execution: Execution,
     ) -> Result<Completion, ActivityError> {
-        let (adapter, mut execution) = (&self.0, execution);
+        let adapter = &self.0;
+        let mut execution = execution;
         let mut last = match ctx.heartbeat_details().deserialize::<Option<Checkpoint>>()?.flatten()
         {
             Some(saved) if saved.phase == PHASE_COMPLETE => return Ok(saved.into()),

@@ -188,7 +188,6 @@ impl Args {
                 }
                 if let Some(usage) = usage.filter(|usage| usage.out_of_memory) {
                     let kill = sandwire_cli::describe_memory_kill(
-                        "the command",
                         self.limits.memory,
                         usage.peak_memory_bytes,
                     );

@@ -110,7 +110,7 @@ pub(crate) fn exit_code(follower: &Follower, printed: Printed) -> u8 {
 pub(crate) fn warn_of_memory_kill(usage: Option<Usage>) {
     if let Some(usage) = usage.filter(|usage| usage.out_of_memory) {
         let limit = usage.memory_limit_bytes;
-        warn(NAME, describe_memory_kill("the command", limit, usage.peak_memory_bytes));
+        warn(NAME, describe_memory_kill(limit, usage.peak_memory_bytes));
     }
 }
 

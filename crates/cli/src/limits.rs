@@ -23,14 +23,14 @@ fn memory(text: &str) -> Result<u64, BadSize> {
     size.filter(|size| *size >= ByteSize::mib(1)).map(|size| size.as_u64()).ok_or(BadSize)
 }
 
-/// Says that the kernel has killed `what`, such as "the command", for memory.
-pub fn describe_memory_kill(what: &str, limit: Option<u64>, peak: Option<u64>) -> String {
+/// Says that the kernel has killed a command for memory.
+pub fn describe_memory_kill(limit: Option<u64>, peak: Option<u64>) -> String {
     let cause = match (limit, peak) {
         (Some(limit), _) => format!("it reached its memory limit of {}", ByteSize(limit)),
         (None, Some(peak)) => format!("memory ran out while it held {}", ByteSize(peak)),
         (None, None) => "memory ran out".into(),
     };
-    format!("the kernel killed {what}, because {cause}")
+    format!("the kernel killed the command, because {cause}")
 }
 
 #[cfg(test)]

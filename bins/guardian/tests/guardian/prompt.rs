@@ -171,7 +171,8 @@ fn a_recalled_command_obeys_the_sessions_mode() {
 fn ctrl_d_at_an_empty_prompt_detaches_only_the_one_who_typed_it() {
     in_both_shells(|home| {
         home.write(".bashrc", r"PS1='$ '");
-        let (mut leaving, mut staying) = (attach(home), attach(home));
+        let mut leaving = attach(home);
+        let mut staying = attach(home);
         leaving.press("X=$((6*7)); cd /; echo set $X\r");
         let prompt = if home.shell() == "sh" { "set 42\n/$ " } else { "set 42\n$ " };
         staying.expect(prompt);

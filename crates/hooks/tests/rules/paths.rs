@@ -39,15 +39,15 @@ fn each_way_to_write_a_path_is_understood() {
         none keystore
         deny a/1
         none a/1/2
-        deny /work/shared/x
+        deny /srv/shared/x
         none shared/x
         deny /etc
         deny ~/.aws/config
         deny b/x
         deny c
-        none /work/project2/c
+        none /srv/project2/c
     ";
-    check(&rule("deny", paths), "/work/project", "read", table);
+    check(&rule("deny", paths), "/srv/project", "read", table);
     check(
         &rule("deny", "path = '!src/**'"),
         "/project",
