@@ -131,6 +131,26 @@ impl<T: Field> Field for Vec<T> {
     }
 }
 
+/// A record that may be absent follows a byte that says whether it is there.
+macro_rules! optional_records {
+    ($($record:ty),*) => {$(
+        impl Field for Option<$record> {
+            const LEAST: usize = 1;
+
+            fn put(&self, output: &mut Output) {
+                self.is_some().put(output);
+                if let Some(record) = self {
+                    record.put(output);
+                }
+            }
+
+            fn take(input: &mut Input) -> Result<Self, DecodeError> {
+                if bool::take(input)? { <$record>::take(input).map(Some) } else { Ok(None) }
+            }
+        }
+    )*};
+}
+
 /// Structs whose fields lie on the wire in their order.
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(

@@ -5,18 +5,22 @@
 mod field;
 
 mod codec;
+mod content;
 mod extension;
 mod message;
 pub mod name;
 mod record;
+mod search;
 
 #[cfg(feature = "codec")]
 pub use codec::Codec;
 pub use codec::{DecodeError, Message, split};
+pub use content::*;
 pub use extension::*;
 pub use message::{Op, Reply, Request, Status};
 pub use record::*;
 pub use sandwire_framing::FrameTooLong;
+pub use search::*;
 
 /// What a Hello gives as `protocol`.
 pub const PROTOCOL: u32 = 3;

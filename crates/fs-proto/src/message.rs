@@ -2,16 +2,17 @@ use bytes::Bytes;
 
 use crate::field::{Field, Input, Output};
 use crate::{
-    Basis, Changes, DecodeError, Entry, ErrorKind, Failure, Location, Node, Pane, Processes, Role,
-    Span, Version,
+    Basis, Changes, Conditions, ContentHash, DecodeError, Edit, Entry, ErrorKind, Failure,
+    Location, Node, Occurrences, Pane, Processes, Query, Role, Span, Unit, Version, Walk,
+    WholeFile,
 };
 
 messages! {
     /// What a client asks. Any request may be answered with [`Reply::Err`].
     ///
     /// Ops from 128 are sandwire's, and may be sent only after a positive answer to the
-    /// [`PROBE`](crate::PROBE), or [wrapped](Request::wrapped). All but Version and those
-    /// of watches work on the connection's open tree, with paths relative to it.
+    /// [`PROBE`](crate::PROBE), or [wrapped](Request::wrapped). Those up to Close, and
+    /// Prune, work on the connection's open tree, with paths relative to it.
     Request,
     /// The code of a [`Request`].
     Op {
@@ -92,12 +93,43 @@ messages! {
         Version = 147 { path: String }
         /// Begins to watch a tree, under a number that the client chooses.
         Watch = 148 { watch: u32, path: String, gitignore: bool, exclude: Vec<String> }
-        /// Asks for the next changes. This alone is answered out of order, once there are any.
+        /// Asks for the next changes. It is answered out of order, once there are any.
         Next = 149 { watch: u32, previews: bool }
         /// Ends a watch. A Next that waits is answered with an error.
         Unwatch = 150 { watch: u32 }
         /// Has the scan pass over the rest of a directory, if it is still inside it.
         Prune = 151 { path: String }
+        /// Begins to list files, under a number that the client chooses. With `details` it gives
+        /// sizes and times, and with `directories` it lists those too.
+        Find = 152 { search: u32, walk: Walk, details: bool, directories: bool }
+        /// Begins to search the contents of files, under a number that the client chooses.
+        Grep = 153 { search: u32, walk: Walk, query: Query }
+        /// Asks for the next findings; compressed if `pack` and it pays. It is answered out of
+        /// order, once there are any. Several may wait, and are answered in turn.
+        More = 154 { search: u32, pack: bool }
+        /// Ends a search. A More that waits is answered with an error.
+        Stop = 155 { search: u32 }
+        /// Finds the range that passes over `skip` units of a file and has up to `take`, and reads
+        /// up to `max_bytes` of it. With `whole` it also describes all of the file.
+        Excerpt = 156 {
+            path: String,
+            unit: Unit,
+            skip: u64,
+            take: Option<u64>,
+            max_bytes: u32,
+            whole: bool
+        }
+        /// Applies all the edits in turn, or none, atomically and durably.
+        Edit = 157 { path: String, if_hash: Option<ContentHash>, edits: Vec<Edit> }
+        /// Begins a file's new content, under a number that the client chooses. With `parents` it
+        /// makes the directories that are missing.
+        Draft = 158 { draft: u32, path: String, parents: bool, conditions: Conditions }
+        /// Adds to a draft. If that fails, the draft is dropped.
+        Extend = 159 { draft: u32, data: Bytes }
+        /// Makes a draft the file, atomically and durably, if its conditions hold.
+        Save = 160 { draft: u32 }
+        /// Drops a draft.
+        Abandon = 161 { draft: u32 }
     }
 }
 
@@ -149,6 +181,26 @@ messages! {
         Version = 138 { version: Version }
         /// Answers Next.
         Changes = 139 { changes: Changes }
+        /// Answers More with the next `len` bytes of the [`Finding`](crate::Finding)s; an LZ4 block
+        /// if `data` is shorter. It is empty only after their end.
+        Found = 140 { len: u32, data: Bytes }
+        /// Answers Excerpt. The range goes from `start` to `end`, or to the end of the file. `data`
+        /// is its beginning, and all of it unless `is_cut`.
+        Excerpt = 141 {
+            start: u64,
+            end: Option<u64>,
+            is_cut: bool,
+            version: Version,
+            whole: Option<WholeFile>,
+            data: Bytes
+        }
+        /// Answers Save and Edit, with the new content's `hash` and what each edit has replaced.
+        Saved = 142 { hash: ContentHash, replaced: Vec<Occurrences> }
+        /// Refuses a Save or an Edit: the file has another `hash` than was asked for, or has gone.
+        Stale = 143 { hash: Option<ContentHash> }
+        /// Refuses an Edit: the text of the one at `index` is absent, or is `found` more than once.
+        /// If it is absent, `similar_line` is where it stands but for whitespace.
+        Mismatch = 144 { index: u32, found: Occurrences, similar_line: Option<u64> }
         /// The request has failed. Only `kind` has a meaning; `message` is for people.
         Err = 255 { kind: ErrorKind, message: String }
     }

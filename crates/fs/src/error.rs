@@ -1,9 +1,9 @@
 use std::io;
 
-use sandwire_fs_proto::{ErrorKind, Failure, Reply, name};
+use sandwire_fs_proto::{ContentHash, ErrorKind, Failure, Reply, name};
 use sandwire_transport::{LinkError, Printable, os_reason};
 
-use crate::Report;
+use crate::{Mismatch, Report};
 
 /// Why a call has failed. The messages escape control characters from the far end; the fields do not.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -21,6 +21,22 @@ pub enum Error {
         kind: ErrorKind,
         /// The server's words.
         message: String,
+    },
+    /// An edit or a write depended on a hash that the file no longer has. Nothing was changed.
+    #[error("{}: it has {} since it was read; read it again", shown(.path), if .hash.is_some() { "changed" } else { "been removed" })]
+    Stale {
+        /// The file.
+        path: String,
+        /// Its hash now, unless it has gone.
+        hash: Option<ContentHash>,
+    },
+    /// The text of an edit is absent, or is not unique. Nothing was changed.
+    #[error("{}: {mismatch}", shown(.path))]
+    Mismatch {
+        /// The file.
+        path: String,
+        /// Which edit, and where its text stands.
+        mismatch: Mismatch,
     },
     /// A copy has gone past a cap.
     #[error("the copy would be over its limit of {0} {1}")]
@@ -86,7 +102,11 @@ fn shown(path: &str) -> Printable<String> {
 impl Error {
     /// The kind, if the server has refused or failed.
     pub fn kind(&self) -> Option<ErrorKind> {
-        if let Self::File { kind, .. } = self { Some(*kind) } else { None }
+        match self {
+            Self::File { kind, .. } => Some(*kind),
+            Self::Stale { .. } | Self::Mismatch { .. } => Some(ErrorKind::Invalid),
+            _ => None,
+        }
     }
 
     /// Whether the request certainly never reached the server.
@@ -136,6 +156,7 @@ impl Error {
     pub(crate) fn unexpected(path: &str, reply: Reply) -> Self {
         match reply {
             Reply::Err { kind, message } => Self::File { path: path.into(), kind, message },
+            Reply::Stale { hash } => Self::Stale { path: path.into(), hash },
             _ => Self::protocol("a reply of the wrong kind"),
         }
     }
@@ -143,7 +164,11 @@ impl Error {
 
 /// The answer for a request that has failed with `error`.
 pub(crate) fn refusal(error: io::Error) -> Reply {
-    let kind = match error.kind() {
+    Reply::Err { kind: kind_of(&error), message: os_reason(&error) }
+}
+
+pub(crate) fn kind_of(error: &io::Error) -> ErrorKind {
+    match error.kind() {
         io::ErrorKind::NotFound => ErrorKind::NotFound,
         io::ErrorKind::PermissionDenied => ErrorKind::PermissionDenied,
         io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists,
@@ -151,9 +176,10 @@ pub(crate) fn refusal(error: io::Error) -> Reply {
         io::ErrorKind::IsADirectory => ErrorKind::IsADirectory,
         io::ErrorKind::DirectoryNotEmpty => ErrorKind::DirectoryNotEmpty,
         io::ErrorKind::InvalidInput => ErrorKind::Invalid,
+        // The system's own EFBIG is a limit on the server, which version 3 calls Other.
+        io::ErrorKind::FileTooLarge if error.raw_os_error().is_none() => ErrorKind::TooLarge,
         _ => ErrorKind::Other,
-    };
-    Reply::Err { kind, message: os_reason(&error) }
+    }
 }
 
 pub(crate) fn invalid(reason: &str) -> io::Error {

@@ -70,10 +70,11 @@ impl Client {
 
     async fn page(&self, path: &str, offset: u32) -> Result<(u32, Vec<Entry>), Error> {
         let request = Request::List { path: path.into(), offset, limit: MAX_LIST_ENTRIES };
-        let (total, entries) = match self.call(request).await? {
-            Reply::List { total, entries } => (total, entries),
-            other => return Err(Error::unexpected(path, other)),
-        };
+        let (total, entries) =
+            match self.repeating(|pipeline| pipeline.send(request.clone())).await? {
+                Reply::List { total, entries } => (total, entries),
+                other => return Err(Error::unexpected(path, other)),
+            };
         let is_overlong = |entry: &Entry| {
             entry.name.len() > MAX_NAME_BYTES || entry.link_target.len() > MAX_LINK_BYTES
         };

@@ -1,25 +1,35 @@
 //! The typed calls.
 
+mod edit;
+mod excerpt;
 mod list;
 mod pipeline;
 mod read;
 mod redial;
 mod replies;
+mod search;
 mod watch;
+mod write;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use sandwire_connect::{Connector, FarEnd, Local};
-use sandwire_fs_proto::{Entry, Pane, Processes, Reply, Request};
+use sandwire_fs_proto::{Entry, Op, Pane, Processes, Reply, Request};
 use sandwire_transport::Stream;
 
+pub use self::edit::{Edited, Mismatch, hash_of};
+pub use self::excerpt::{Excerpt, ExcerptOptions, Range};
 pub(crate) use self::pipeline::Pipeline;
+#[cfg(all(feature = "server", target_os = "linux"))]
+pub(crate) use self::read::CHANGED_WHILE_READ;
 pub(crate) use self::read::plain_stamp;
 pub(crate) use self::redial::Redial;
+pub use self::search::{FileMatches, Finding, Findings, Found, FoundFile, Grep, Line, Search};
 pub(crate) use self::watch::Subscription;
 pub use self::watch::{Watch, WatchEvent, WatchOptions};
+pub use self::write::WriteOptions;
 use crate::Error;
 use crate::path::to_wire;
 
@@ -36,6 +46,10 @@ const FAR_END: FarEnd = FarEnd {
 ///
 /// A relative path, and `~/`, begin at the far user's home. Calls take effect in the order in which
 /// they are first polled, and dropping one's future does not take it back.
+///
+/// A client that was made with [`connect`](Self::connect) outlives its link. A call that finds the
+/// link lost dials again first. One that only looks is repeated once if the link is lost under it.
+/// One that changes something then fails with [`Error::Link`], and may have happened.
 #[derive(Debug, Clone)]
 pub struct Client {
     /// Replaced when the client dials again.
@@ -43,6 +57,8 @@ pub struct Client {
     pub(crate) connector: Option<Connector>,
     /// Held by the copy that has the connection's open tree.
     pub(crate) copying: Arc<tokio::sync::Mutex<()>>,
+    /// Held while the client dials again, so that only one call does.
+    dialling: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Client {
@@ -57,7 +73,7 @@ impl Client {
     /// when the link is lost.
     pub fn new(stream: Stream) -> Self {
         let pipeline = Arc::new(Mutex::new(Pipeline::open(stream)));
-        Self { pipeline, connector: None, copying: Arc::default() }
+        Self { pipeline, connector: None, copying: Arc::default(), dialling: Arc::default() }
     }
 
     pub(crate) fn pipeline(&self) -> Pipeline {
@@ -79,7 +95,17 @@ impl Client {
         pick: fn(Reply) -> Option<T>,
     ) -> Result<T, Error> {
         let path = to_wire(path);
-        match self.call(request(path.clone())).await? {
+        let request = request(path.clone());
+        let only_looks = matches!(
+            Op::from(&request),
+            Op::Stat | Op::Realpath | Op::Procs | Op::PaneProcs | Op::List | Op::Read
+        );
+        let reply = if only_looks {
+            self.repeating(|pipeline| pipeline.send(request.clone())).await?
+        } else {
+            self.connected().await?.send(request).await?
+        };
+        match reply {
             Reply::Err { kind, message } => Err(Error::File { path, kind, message }),
             reply => pick(reply).ok_or(Error::protocol("a reply of the wrong kind")),
         }
@@ -102,11 +128,6 @@ impl Client {
             |reply| if let Reply::Stat { entry } = reply { Some(entry) } else { None },
         )
         .await
-    }
-
-    /// Replaces a file with up to 32 MiB, atomically and durably. [`put`](Self::put) takes any size.
-    pub async fn write(&self, path: impl AsRef<Path>, data: impl Into<Bytes>) -> Result<(), Error> {
-        self.tell(path, |path| Request::Write { path, data: data.into() }).await
     }
 
     /// Adds up to 32 MiB to a file that exists.

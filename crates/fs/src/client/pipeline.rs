@@ -2,6 +2,7 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -40,6 +41,12 @@ pub(super) struct State {
     pub(super) is_extended: OnceLock<bool>,
     /// Why it answers no more.
     pub(super) broken: OnceLock<Error>,
+}
+
+/// A number for a watch, a search or a draft, which no other on the connection has.
+pub(super) fn new_number() -> u32 {
+    static NUMBERS: AtomicU32 = AtomicU32::new(0);
+    NUMBERS.fetch_add(1, Ordering::Relaxed)
 }
 
 /// A reply that is on its way.
@@ -88,6 +95,19 @@ impl Pipeline {
     pub(crate) async fn is_extended(&self) -> Result<bool, Error> {
         self.probe.clone().await?;
         Ok(!self.is_known_plain())
+    }
+
+    /// The error for a reply to one of the extension's requests that is not the one hoped for.
+    /// `action` says what was asked for.
+    pub(super) fn refusal(&self, path: &str, action: &str, reply: Reply) -> Error {
+        if !self.is_known_plain() {
+            return Error::unexpected(path, reply);
+        }
+        let message = format!(
+            "the server speaks only protocol 3, which cannot {action}; \
+             `sandwire-remote install` puts a newer one there"
+        );
+        Error::file(path, ErrorKind::Invalid, message)
     }
 
     pub(crate) fn is_known_plain(&self) -> bool {

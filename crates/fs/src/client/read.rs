@@ -6,9 +6,10 @@ use std::path::Path;
 
 use bytes::{Bytes, BytesMut};
 use futures::{Stream, StreamExt, TryStreamExt};
-use sandwire_fs_proto::{Entry, ErrorKind, Reply, Request, Version};
+use sandwire_fs_proto::{Entry, ErrorKind, Reply, Request, Unit, Version};
 use twox_hash::XxHash3_64;
 
+use super::excerpt::{self, ExcerptOptions, Range};
 use super::pipeline::{Answer, Pipeline};
 use crate::path::to_wire;
 use crate::{Client, Error};
@@ -20,7 +21,7 @@ const READS_AHEAD: usize = 16;
 /// How often a read begins anew when the file changes before anything has been handed out.
 const ATTEMPTS: usize = 5;
 
-const CHANGED: &str = "it changed while it was being read";
+pub(crate) const CHANGED_WHILE_READ: &str = "it changed while it was being read";
 
 impl Client {
     /// Up to `len` bytes from `offset`, and whether the file ends there.
@@ -31,7 +32,8 @@ impl Client {
         len: u32,
     ) -> Result<(Bytes, bool), Error> {
         let path = to_wire(path);
-        data_of(&path, self.call(Request::Read { path: path.clone(), offset, len }).await?, len)
+        let request = Request::Read { path: path.clone(), offset, len };
+        data_of(&path, self.repeating(|pipeline| pipeline.send(request.clone())).await?, len)
     }
 
     /// A whole file, in pieces that are asked for ahead.
@@ -42,7 +44,17 @@ impl Client {
         &'a self,
         path: &'a Path,
     ) -> impl Stream<Item = Result<Bytes, Error>> + Send + 'a {
-        self.pieces(to_wire(path), ATTEMPTS)
+        self.read_range(path, Range::ALL)
+    }
+
+    /// Like [`read_pieces`](Self::read_pieces), for a range of any length. Only that range is
+    /// transferred.
+    pub fn read_range<P: AsRef<Path>>(
+        &self,
+        path: P,
+        range: Range,
+    ) -> impl Stream<Item = Result<Bytes, Error>> + Send + use<P> {
+        self.pieces(to_wire(path), range, ATTEMPTS)
     }
 
     /// One version of a whole file, unless it has more than `limit` bytes. If the file changes
@@ -60,7 +72,7 @@ impl Client {
     }
 
     async fn read_once(&self, path: &str, limit: usize) -> Result<Bytes, Error> {
-        let mut pieces = std::pin::pin!(self.pieces(path.into(), 1));
+        let mut pieces = std::pin::pin!(self.pieces(path.into(), Range::ALL, 1));
         let mut whole = BytesMut::new();
         while let Some(piece) = pieces.try_next().await? {
             if piece.len() > limit - whole.len() {
@@ -75,10 +87,13 @@ impl Client {
     fn pieces(
         &self,
         path: String,
+        range: Range,
         attempts: usize,
     ) -> impl Stream<Item = Result<Bytes, Error>> + Send + use<> {
-        let file = RemoteFile { pipeline: self.pipeline(), path };
-        let begun = futures::stream::once(Reading::begin(file, attempts));
+        let client = self.clone();
+        let begun = futures::stream::once(async move {
+            client.repeating(|pipeline| Reading::begin(pipeline, &path, range, attempts)).await
+        });
         let pieces = begun.map_ok(|(first, reading)| {
             let rest = futures::stream::try_unfold(reading, async |mut reading| {
                 Ok(reading.next().await?.map(|piece| (piece, reading)))
@@ -90,7 +105,7 @@ impl Client {
 }
 
 fn is_change(error: &Error) -> bool {
-    matches!(error, Error::File { message, .. } if message == CHANGED)
+    matches!(error, Error::File { message, .. } if message == CHANGED_WHILE_READ)
 }
 
 fn data_of(path: &str, reply: Reply, len: u32) -> Result<(Bytes, bool), Error> {
@@ -112,6 +127,9 @@ pub(crate) fn plain_stamp(entry: &Entry) -> u64 {
 struct RemoteFile {
     pipeline: Pipeline,
     path: String,
+    /// The range that is read. Its end is `u64::MAX` if it is the file's.
+    start: u64,
+    end: u64,
 }
 
 impl RemoteFile {
@@ -134,22 +152,29 @@ impl RemoteFile {
         }
     }
 
-    fn ask_piece(&self, number: u64) -> Answer {
-        let offset = number * u64::from(READ_BYTES);
-        self.pipeline.send(Request::Read { path: self.path.clone(), offset, len: READ_BYTES })
+    /// The offset and the length of the range's piece with this number.
+    fn extent(&self, number: u64) -> (u64, u32) {
+        let offset = self.start.saturating_add(number * u64::from(READ_BYTES));
+        (offset, self.end.saturating_sub(offset).min(READ_BYTES.into()) as u32)
     }
 
-    /// The bytes, and whether the file ends there.
-    async fn piece(&self, answer: Answer) -> Result<(Bytes, bool), Error> {
-        match data_of(&self.path, answer.await?, READ_BYTES)? {
-            (data, false) if data.len() < READ_BYTES as usize => {
+    fn ask_piece(&self, number: u64) -> Piece {
+        let (offset, len) = self.extent(number);
+        let answer = self.pipeline.send(Request::Read { path: self.path.clone(), offset, len });
+        Piece { answer, len, ends_range: offset + u64::from(len) >= self.end }
+    }
+
+    /// The bytes, and whether the range or the file ends there.
+    async fn piece(&self, piece: Piece) -> Result<(Bytes, bool), Error> {
+        match data_of(&self.path, piece.answer.await?, piece.len)? {
+            (data, false) if data.len() < piece.len as usize => {
                 Err(Error::protocol("a short read"))
             }
-            piece => Ok(piece),
+            (data, ends_file) => Ok((data, ends_file || piece.ends_range)),
         }
     }
 
-    /// The checksum of the file's first `len` bytes, as they are now.
+    /// The checksum of the range's first `len` bytes, as they are now.
     async fn checksum(&self, len: u64) -> Result<u64, Error> {
         let numbers = futures::stream::iter(0..len.div_ceil(READ_BYTES.into()));
         let mut pieces =
@@ -165,14 +190,21 @@ impl RemoteFile {
     }
 
     fn changed(&self) -> Error {
-        Error::file(&self.path, ErrorKind::Other, CHANGED)
+        Error::file(&self.path, ErrorKind::Other, CHANGED_WHILE_READ)
     }
+}
+
+/// A Read that is under way.
+struct Piece {
+    answer: Answer,
+    len: u32,
+    ends_range: bool,
 }
 
 struct Reading {
     file: RemoteFile,
     /// Each piece that has been asked for, and the file's version right after it.
-    ahead: VecDeque<(Answer, Answer)>,
+    ahead: VecDeque<(Piece, Answer)>,
     pieces_asked: u64,
     /// Of the bytes so far.
     len: u64,
@@ -184,8 +216,61 @@ struct Reading {
 }
 
 impl Reading {
+    fn new(file: RemoteFile, version: Version) -> Self {
+        Self {
+            file,
+            ahead: VecDeque::new(),
+            pieces_asked: 1,
+            len: 0,
+            checksum: XxHash3_64::new(),
+            version,
+            has_grown: false,
+            has_ended: false,
+        }
+    }
+
     /// Returns with the first piece, which is the whole of most files.
-    async fn begin(file: RemoteFile, mut attempts_left: usize) -> Result<(Bytes, Self), Error> {
+    async fn begin(
+        pipeline: Pipeline,
+        path: &str,
+        range: Range,
+        attempts: usize,
+    ) -> Result<(Bytes, Self), Error> {
+        match range.unit {
+            Unit::Lines => Self::begin_lines(pipeline, path, range).await,
+            Unit::Bytes => {
+                let start = range.skip;
+                let end = range.take.map_or(u64::MAX, |take| start.saturating_add(take));
+                let file = RemoteFile { pipeline, path: path.into(), start, end };
+                Self::begin_bytes(file, attempts).await
+            }
+        }
+    }
+
+    async fn begin_lines(
+        pipeline: Pipeline,
+        path: &str,
+        range: Range,
+    ) -> Result<(Bytes, Self), Error> {
+        let mut options = ExcerptOptions::new(range);
+        options.max_bytes(READ_BYTES).describe_file(false);
+        let first = excerpt::ask(pipeline.clone(), path, &options).await?;
+        if first.is_cut && first.data.len() < READ_BYTES as usize {
+            return Err(Error::protocol("a short read"));
+        }
+        let end = first.end.unwrap_or(u64::MAX);
+        let file = RemoteFile { pipeline, path: path.into(), start: first.offset, end };
+        let mut reading = Self::new(file, first.version);
+        reading.len = first.data.len() as u64;
+        reading.checksum.write(&first.data);
+        reading.has_ended = !first.is_cut;
+        Ok((first.data, reading))
+    }
+
+    async fn begin_bytes(
+        file: RemoteFile,
+        mut attempts_left: usize,
+    ) -> Result<(Bytes, Self), Error> {
         loop {
             let was_known_plain = file.pipeline.is_known_plain();
             let before = file.ask_version();
@@ -193,16 +278,8 @@ impl Reading {
             if !file.pipeline.is_extended().await? && !was_known_plain {
                 continue;
             }
-            let mut reading = Self {
-                file: file.clone(),
-                ahead: [first].into(),
-                pieces_asked: 1,
-                len: 0,
-                checksum: XxHash3_64::new(),
-                version: file.version(before).await?,
-                has_grown: false,
-                has_ended: false,
-            };
+            let mut reading = Self::new(file.clone(), file.version(before).await?);
+            reading.ahead.push_back(first);
             attempts_left -= 1;
             match reading.next().await {
                 Err(error) if is_change(&error) && attempts_left > 0 => {}
@@ -215,7 +292,10 @@ impl Reading {
         if self.has_ended {
             return Ok(None);
         }
-        while self.len > 0 && self.ahead.len() < READS_AHEAD {
+        while self.len > 0
+            && self.ahead.len() < READS_AHEAD
+            && self.file.extent(self.pieces_asked).1 > 0
+        {
             self.ahead.push_back((self.file.ask_piece(self.pieces_asked), self.file.ask_version()));
             self.pieces_asked += 1;
         }

@@ -3,13 +3,49 @@
 use std::sync::PoisonError;
 
 use sandwire_connect::{Connector, Retry};
-use sandwire_transport::LinkErrorKind;
+use sandwire_transport::{LinkErrorKind, Stream};
 
 use super::{Client, FAR_END, Pipeline};
 use crate::Error;
 
 /// So many connections in a row may be lost with nothing achieved, before a copy or a watch gives up.
 const MAX_FRUITLESS_CONNECTIONS: u32 = 4;
+
+impl Client {
+    /// The connection, which is dialled again if it is known to be lost.
+    pub(crate) async fn connected(&self) -> Result<Pipeline, Error> {
+        let current = self.pipeline();
+        if !current.is_broken() {
+            return Ok(current);
+        }
+        let _dialling = self.dialling.lock().await;
+        if let Some(connector) = &self.connector
+            && self.pipeline().is_broken()
+        {
+            self.replace_pipeline(connector.far_end(&FAR_END).await?);
+        }
+        Ok(self.pipeline())
+    }
+
+    /// Does `work`, which changes nothing, once more if an older connection turns out to be lost.
+    pub(super) async fn repeating<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        work: impl Fn(Pipeline) -> F,
+    ) -> Result<T, Error> {
+        let pipeline = self.connected().await?;
+        let may_repeat = self.connector.is_some() && pipeline.was_answered();
+        match work(pipeline).await {
+            Err(Error::Link(cause)) if may_repeat && cause.kind() != LinkErrorKind::Protocol => {
+                work(self.connected().await?).await
+            }
+            done => done,
+        }
+    }
+
+    fn replace_pipeline(&self, stream: Stream) {
+        *self.pipeline.lock().unwrap_or_else(PoisonError::into_inner) = Pipeline::open(stream);
+    }
+}
 
 /// Dials a client's server again, for work that can be repeated.
 pub(crate) struct Redial {
@@ -62,9 +98,7 @@ impl Redial {
             }
             match connector.far_end(&FAR_END).await {
                 Ok(stream) => {
-                    let mut current =
-                        self.client.pipeline.lock().unwrap_or_else(PoisonError::into_inner);
-                    *current = Pipeline::open(stream);
+                    self.client.replace_pipeline(stream);
                     break;
                 }
                 Err(next) => cause = next,

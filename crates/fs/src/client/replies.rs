@@ -5,7 +5,8 @@ use std::io;
 use std::time::Duration;
 
 use sandwire_fs_proto::{
-    MAX_BODY_BYTES, MAX_LIST_ENTRIES, MAX_READ_BYTES, Message, PROBE, Reply, Request, split,
+    MAX_BODY_BYTES, MAX_FOUND_BYTES, MAX_LIST_ENTRIES, MAX_READ_BYTES, Message, PROBE, Reply,
+    Request, split,
 };
 use sandwire_transport::{Buffer, LinkError, Patience, Reader, unless_silent};
 use tokio::sync::{mpsc, oneshot};
@@ -46,7 +47,7 @@ impl Due {
     ) -> Self {
         // An error may quote the request's path, with escapes.
         let max_reply_bytes = SMALL_REPLY_BYTES + 8 * head_bytes + content_bytes(request);
-        let is_open_ended = matches!(request, Request::Next { .. });
+        let is_open_ended = matches!(request, Request::Next { .. } | Request::More { .. });
         Self { id, answer, max_reply_bytes, payload_bytes, is_open_ended }
     }
 }
@@ -64,6 +65,9 @@ fn content_bytes(request: &Request) -> usize {
         Request::Commit {} => MAX_FAILURES * (MAX_PATH_BYTES + 256),
         Request::Receipts {} => MAX_RECEIPTS * size_of::<u64>(),
         Request::Next { .. } => 4 << 20,
+        Request::More { .. } => MAX_FOUND_BYTES as usize,
+        Request::Excerpt { max_bytes, .. } => MAX_READ_BYTES.min(*max_bytes) as usize,
+        Request::Edit { edits, .. } => edits.len() * 256,
         _ => 0,
     }
 }
@@ -179,12 +183,15 @@ impl<'a> Replies<'a> {
             *waited += began.elapsed().min(silence);
             received
         } else {
+            // An idle connection is read too, so that its end is known before the next request.
+            let may_read = !self.open_ended.is_empty() || self.input.len() < SMALL_REPLY_BYTES;
             tokio::select! {
+                biased;
                 due = self.sent.recv() => {
                     self.expect(due.ok_or_else(|| lost(io::ErrorKind::BrokenPipe.into()))?);
                     return Ok(());
                 }
-                received = self.input.fill(&mut self.reader), if !self.open_ended.is_empty() => received,
+                received = self.input.fill(&mut self.reader), if may_read => received,
             }
         };
         match received.map_err(lost)? {

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
-use sandwire_fs_proto::{ChangeKind, Changes, ErrorKind, NodeKind, Reply, Request};
+use sandwire_fs_proto::{ChangeKind, Changes, NodeKind, Reply, Request};
 
-use super::pipeline::Answer;
+use super::pipeline::{Answer, new_number};
 use super::{Pipeline, Redial};
 use crate::path::{is_in_tree, join, to_wire};
 use crate::tree::Selection;
@@ -91,6 +90,7 @@ impl Client {
             gitignore: options.gitignore,
             exclude: options.exclude.clone(),
         };
+        self.connected().await?;
         let subscription = Subscription::open(self, &selection).await?;
         let watching =
             Watching { client: self.clone(), redial: Redial::new(self), selection, subscription };
@@ -151,18 +151,13 @@ pub(crate) struct Subscription {
 
 impl Subscription {
     pub(crate) async fn open(client: &Client, selection: &Selection) -> Result<Self, Error> {
-        static NUMBERS: AtomicU32 = AtomicU32::new(0);
         let Selection { path, gitignore, exclude, .. } = selection.clone();
-        let watch = NUMBERS.fetch_add(1, Relaxed);
+        let watch = new_number();
         let this =
             Self { pipeline: client.pipeline(), number: watch, path: path.clone(), asked: None };
         match this.pipeline.send(Request::Watch { watch, path, gitignore, exclude }).await? {
-            _ if this.pipeline.is_known_plain() => {
-                let message = "the server speaks only protocol 3, which cannot watch";
-                Err(Error::file(&this.path, ErrorKind::Invalid, message))
-            }
             Reply::Done {} => Ok(this),
-            other => Err(Error::unexpected(&this.path, other)),
+            other => Err(this.pipeline.refusal(&this.path, "watch", other)),
         }
     }
 

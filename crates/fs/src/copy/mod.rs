@@ -121,6 +121,7 @@ impl Client {
         if jobs.is_empty() {
             return Ok(Report::default());
         }
+        self.connected().await?;
         // Its state is large, and callers need not carry that.
         Box::pin(Copier::new(self, direction, jobs, options)?.run()).await
     }

@@ -30,7 +30,7 @@ pub(super) async fn put(
 ) -> Result<Report, Error> {
     let tally = Tally::new(options);
     let connected = async {
-        client.pipeline().is_extended().await?;
+        client.connected().await?.is_extended().await?;
         Ok::<_, Error>(Ends::new(client, Direction::Put, Attempt::First).await)
     };
     let ends = options.stop.run_until_cancelled(connected).await.ok_or(Error::Interrupted)??;

@@ -57,8 +57,29 @@ enum Notice {
 }
 
 impl Notifier {
-    pub(super) fn reply(&self, id: u32, reply: Reply) {
-        _ = self.0.send(Notice::Reply(id, reply));
+    pub(super) fn late_reply(&self, id: u32) -> LateReply {
+        let reply = refusal(invalid("it has been ended"));
+        LateReply { id, reply, notifier: self.clone() }
+    }
+}
+
+/// Answers a request exactly once: with an error, if it is dropped without another answer.
+pub(super) struct LateReply {
+    id: u32,
+    reply: Reply,
+    notifier: Notifier,
+}
+
+impl LateReply {
+    pub(super) fn send(mut self, reply: Reply) {
+        self.reply = reply;
+    }
+}
+
+impl Drop for LateReply {
+    fn drop(&mut self) {
+        let reply = std::mem::replace(&mut self.reply, Reply::Done {});
+        _ = self.notifier.0.send(Notice::Reply(self.id, reply));
     }
 }
 

@@ -1,4 +1,4 @@
-//! The requests of sandwire's extension that work on trees.
+//! The requests of sandwire's extension.
 
 use std::collections::HashMap;
 use std::io;
@@ -8,29 +8,37 @@ use std::time::{Duration, Instant};
 use sandwire_fs_proto::{Reply, Request};
 
 use super::connection::Notifier;
+use super::edit::edit;
+use super::excerpt::{Wanted, excerpt};
 use super::paths::Paths;
+use super::search::{Listing, Search};
+use super::upload::Upload;
 use crate::error::{invalid, refusal};
-use crate::tree::{Edit, MapRequest, Mapped, Namespace, Piece, Selection, Switch, Tree, TreeWatch};
+use crate::tree::{Edit, MapRequest, Mapped, Piece, Selection, Switch, Tree, TreeWatch};
 
 /// A disconnect that is noticed later than this after the last request lands no files. Its client
 /// may have given up long ago, and done other things there since.
 const PROMPT_DISCONNECT: Duration = Duration::from_secs(1);
 
 pub(super) struct Extension {
-    namespace: Arc<dyn Namespace>,
+    paths: Arc<Paths>,
     notifier: Notifier,
     tree: Option<Tree>,
     watches: HashMap<u32, TreeWatch>,
+    searches: HashMap<u32, Search>,
+    uploads: HashMap<u32, Upload>,
     last_answered: Instant,
 }
 
 impl Extension {
     pub(super) fn new(paths: Paths, notifier: Notifier) -> Self {
         Self {
-            namespace: Arc::new(paths),
+            paths: Arc::new(paths),
             notifier,
             tree: None,
             watches: HashMap::new(),
+            searches: HashMap::new(),
+            uploads: HashMap::new(),
             last_answered: Instant::now(),
         }
     }
@@ -47,7 +55,7 @@ impl Extension {
             }
             Request::Watch { watch, path, gitignore, exclude } => {
                 let selection = Selection { path, recursive: true, gitignore, exclude };
-                self.watches.insert(watch, TreeWatch::start(self.namespace.clone(), selection)?);
+                self.watches.insert(watch, TreeWatch::start(self.paths.clone(), selection)?);
                 Ok(Reply::Done {})
             }
             Request::Next { watch, previews } => {
@@ -55,6 +63,43 @@ impl Extension {
             }
             Request::Unwatch { watch } => {
                 self.watches.remove(&watch);
+                Ok(Reply::Done {})
+            }
+            Request::Find { search, walk, details, directories } => {
+                let listing = Listing { details, directories };
+                self.searches.insert(search, Search::find(self.paths.clone(), walk, listing)?);
+                Ok(Reply::Done {})
+            }
+            Request::Grep { search, walk, query } => {
+                self.searches.insert(search, Search::grep(self.paths.clone(), walk, query)?);
+                Ok(Reply::Done {})
+            }
+            Request::More { search, pack } => {
+                let search = self.searches.get(&search).ok_or_else(|| invalid("no such search"))?;
+                search.request(self.notifier.late_reply(id), pack);
+                return Ok(None);
+            }
+            Request::Stop { search } => {
+                self.searches.remove(&search);
+                Ok(Reply::Done {})
+            }
+            Request::Excerpt { path, unit, skip, take, max_bytes, whole } => {
+                excerpt(&self.paths, &path, &Wanted { unit, skip, take, max_bytes, whole })
+            }
+            Request::Edit { path, if_hash, edits } => edit(&self.paths, &path, if_hash, &edits),
+            Request::Draft { draft, path, parents, conditions } => {
+                self.uploads.insert(draft, Upload::begin(&self.paths, &path, parents, conditions)?);
+                Ok(Reply::Done {})
+            }
+            Request::Extend { draft, data } => {
+                let mut upload = self.take_upload(draft)?;
+                upload.extend(&data)?;
+                self.uploads.insert(draft, upload);
+                Ok(Reply::Done {})
+            }
+            Request::Save { draft } => self.take_upload(draft)?.save(&self.paths),
+            Request::Abandon { draft } => {
+                self.uploads.remove(&draft);
                 Ok(Reply::Done {})
             }
             request => {
@@ -65,9 +110,13 @@ impl Extension {
         reply.map(Some)
     }
 
+    fn take_upload(&mut self, draft: u32) -> io::Result<Upload> {
+        self.uploads.remove(&draft).ok_or_else(|| invalid("no such draft"))
+    }
+
     fn open(&mut self, selection: Selection) -> io::Result<Reply> {
         self.tree = None;
-        let mut tree = Tree::open(self.namespace.clone(), selection, Switch::default())?;
+        let mut tree = Tree::open(self.paths.clone(), selection, Switch::default())?;
         let location = tree.location()?;
         self.tree = Some(tree);
         Ok(Reply::Opened { location })
@@ -75,7 +124,7 @@ impl Extension {
 
     fn next(&mut self, id: u32, watch: u32, previews: bool) -> io::Result<()> {
         let watch = self.watches.get_mut(&watch).ok_or_else(|| invalid("no such watch"))?;
-        let late_reply = LateReply { id, notifier: Some(self.notifier.clone()) };
+        let late_reply = self.notifier.late_reply(id);
         watch.request(previews, |changes| {
             late_reply.send(changes.map_or_else(refusal, |changes| Reply::Changes { changes }));
         });
@@ -89,28 +138,6 @@ impl Drop for Extension {
             && self.last_answered.elapsed() < PROMPT_DISCONNECT
         {
             tree.sink.commit_after_disconnect();
-        }
-    }
-}
-
-/// Answers a Next exactly once, also if its watch ends first.
-struct LateReply {
-    id: u32,
-    notifier: Option<Notifier>,
-}
-
-impl LateReply {
-    fn send(mut self, reply: Reply) {
-        if let Some(notifier) = self.notifier.take() {
-            notifier.reply(self.id, reply);
-        }
-    }
-}
-
-impl Drop for LateReply {
-    fn drop(&mut self) {
-        if let Some(notifier) = self.notifier.take() {
-            notifier.reply(self.id, refusal(invalid("the watch has ended")));
         }
     }
 }

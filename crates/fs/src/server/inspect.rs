@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{AtFlags, FileType, OFlags, Stat};
 use sandwire_fs_proto::{Entry, Kind, MAX_LIST_ENTRIES, MAX_READ_BYTES, Reply};
 
+use super::draft::NOT_REGULAR;
 use super::paths::Paths;
 use crate::error::invalid;
 use crate::tree::{Namespace, version_of};
@@ -111,16 +112,19 @@ fn has_settled(dir: &fs::Metadata) -> bool {
     dir.len() > 0 && SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now > changed + tick)
 }
 
-pub(super) fn read(paths: &Paths, path: &str, offset: u64, len: u32) -> io::Result<Reply> {
-    let mut file = paths.open(&paths.expand(path)?)?;
-    let found = file.metadata()?;
-    if !found.is_file() {
-        return Err(if found.is_dir() {
-            rustix::io::Errno::ISDIR.into()
-        } else {
-            invalid("not a regular file")
-        });
+/// Opens the regular file that `path` leads to.
+pub(super) fn open_file(paths: &Paths, path: &str) -> io::Result<File> {
+    let file = paths.open(&paths.expand(path)?)?;
+    match file.metadata()? {
+        found if found.is_file() => Ok(file),
+        found if found.is_dir() => Err(rustix::io::Errno::ISDIR.into()),
+        _ => Err(invalid(NOT_REGULAR)),
     }
+}
+
+pub(super) fn read(paths: &Paths, path: &str, offset: u64, len: u32) -> io::Result<Reply> {
+    let mut file = open_file(paths, path)?;
+    let found = file.metadata()?;
     file.seek(SeekFrom::Start(offset))?;
     // One byte more shows the end, whatever size the file claims.
     let len = len.min(MAX_READ_BYTES) as usize;

@@ -2,11 +2,16 @@
 //! fastest with.
 
 mod connection;
+mod draft;
+mod edit;
+mod excerpt;
 mod extension;
 mod inspect;
 mod modify;
 mod paths;
 mod procs;
+mod search;
+mod upload;
 
 use std::io::{self, Read, Write};
 use std::path::Path;

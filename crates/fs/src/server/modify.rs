@@ -2,46 +2,34 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path};
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
+use super::draft::{Draft, NOT_REGULAR, Target};
 use super::paths::{Paths, Place};
 use crate::error::invalid;
-use crate::tree::{Namespace, unique_name};
-
-const NOT_REGULAR: &str = "not a regular file";
+use crate::tree::Namespace;
 
 pub(super) fn write(paths: &Paths, path: &str, data: &[u8]) -> io::Result<()> {
-    let place = paths.entry(&paths.written(&paths.expand(path)?)?)?;
-    let old = match place.symlink_metadata() {
-        Ok(old) if !old.is_file() => return Err(invalid(NOT_REGULAR)),
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        old => Some(old?),
+    let target = Target::of(paths, path)?;
+    let mut draft = match Draft::begin(&target) {
+        // Version 3 has no other answer for it.
+        Err(error) if error.kind() == ErrorKind::IsADirectory && !paths.extended => {
+            return Err(invalid(NOT_REGULAR));
+        }
+        draft => draft?,
     };
-    let mode = Permissions::from_mode(old.as_ref().map_or(0o666, |old| old.mode() & 0o600));
-    let parent = place.parent().unwrap_or(&place);
-    let create =
-        |path: &Path| File::options().write(true).create_new(true).mode(mode.mode()).open(path);
-    // Named and locked as a copy's partial file is, so that it is swept only if this server dies.
-    let mut new =
-        tempfile::Builder::new().prefix(&unique_name()?).rand_bytes(0).make_in(parent, create)?;
-    _ = new.as_file().try_lock();
-    new.as_file_mut().write_all(data)?;
-    if let Some(old) = old {
-        let chown = |uid| std::os::unix::fs::fchown(new.as_file(), uid, Some(old.gid()));
-        _ = chown(Some(old.uid())).or_else(|_| chown(None));
-        new.as_file().set_permissions(old.permissions())?;
-    }
-    new.as_file().sync_all()?;
-    new.persist(&*place)?;
-    sync_if_extended(paths, parent)
+    draft.write(data)?;
+    draft.inherit(&target)?;
+    draft.replace(&target)?;
+    sync_if_extended(paths, target.directory())
 }
 
 /// Version 3 promises nothing for directories.
-fn sync_if_extended(paths: &Paths, dir: &Path) -> io::Result<()> {
+pub(super) fn sync_if_extended(paths: &Paths, dir: &Path) -> io::Result<()> {
     match File::open(dir) {
         Ok(dir) if paths.extended => dir.sync_all(),
         _ => Ok(()),
@@ -93,7 +81,10 @@ pub(super) fn set_meta(paths: &Paths, path: &str, mode: u32, mtime_ms: i64) -> i
 }
 
 pub(super) fn mkdir(paths: &Paths, path: &str, parents: bool) -> io::Result<()> {
-    let path = paths.expand(path)?;
+    make_dirs(paths, &paths.expand(path)?, parents)
+}
+
+pub(super) fn make_dirs(paths: &Paths, path: &Path, parents: bool) -> io::Result<()> {
     let is_dir = |path: &Path| paths.target(path).is_ok_and(|target| target.is_dir());
     let is_missing = |path: &&Path| {
         parents
@@ -103,7 +94,7 @@ pub(super) fn mkdir(paths: &Paths, path: &str, parents: bool) -> io::Result<()> 
                 .is_err_and(|it| it.kind() == ErrorKind::NotFound)
     };
     let missing: Vec<_> = path.ancestors().skip(1).take_while(is_missing).collect();
-    for path in missing.into_iter().rev().chain([&*path]) {
+    for path in missing.into_iter().rev().chain([path]) {
         let place = paths.entry(path)?;
         match fs::create_dir(&*place) {
             Err(_) if parents && is_dir(path) => {}

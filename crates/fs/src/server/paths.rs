@@ -107,6 +107,11 @@ impl Paths {
         &self.home
     }
 
+    /// The directory to which the server is confined.
+    pub(super) fn root(&self) -> Option<&OwnedFd> {
+        self.root.as_ref().map(|root| &root.dir)
+    }
+
     pub(super) fn show(&self, name: impl AsRef<std::ffi::OsStr>) -> String {
         if self.extended {
             name::escape(name.as_ref().as_bytes())

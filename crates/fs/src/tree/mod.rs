@@ -34,7 +34,7 @@ pub(crate) use self::namespace::{Host, Namespace};
 pub(crate) use self::part::unique_name;
 pub(crate) use self::part::{is_partial, partial_name};
 pub(crate) use self::scope::Scope;
-pub(crate) use self::sink::{Edit, MAX_FAILURES, MAX_RECEIPTS, Sink};
+pub(crate) use self::sink::{Edit, MAX_FAILURES, MAX_RECEIPTS, Sink, decompressed};
 pub(crate) use self::source::{ANY_STAMP, Mapped, Piece, Source, compressed};
 pub(crate) use self::switch::Switch;
 pub(crate) use self::walk::Page;

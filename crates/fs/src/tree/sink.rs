@@ -288,7 +288,7 @@ impl Drop for Sink {
     }
 }
 
-fn decompressed(data: &[u8], len: u32) -> io::Result<Cow<'_, [u8]>> {
+pub(crate) fn decompressed(data: &[u8], len: u32) -> io::Result<Cow<'_, [u8]>> {
     if len > MAX_PIECE_BYTES {
         return Err(invalid("the piece is too large"));
     }
