@@ -84,3 +84,13 @@ pub(crate) fn cargo_install(sh: &Shell, name: &str, version: &str) -> Result<Pat
     })?;
     Ok(root.join("bin").join(name))
 }
+
+/// The ripgrep release whose crates we use. Debian's is years older.
+pub(crate) fn ripgrep(sh: &Shell) -> Result<PathBuf> {
+    const PACKAGE: &str = "ripgrep=15.2.0";
+    let folder = cached(&PACKAGE.replace('=', "-"), |folder| {
+        let create = "create --yes --quiet --channel conda-forge".split(' ');
+        Ok(cmd!(sh, "micromamba {create...} --prefix {folder}/prefix {PACKAGE}").run()?)
+    })?;
+    Ok(folder.join("prefix/bin/rg"))
+}

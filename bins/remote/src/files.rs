@@ -3,19 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
+use futures::future::OptionFuture;
 use sandwire_cli::{print, print_json, print_table, warn};
 use sandwire_fs::proto::{Entry, ErrorKind, Kind};
-use sandwire_fs::{Client, Error};
-use sandwire_transport::{Printable, stdio};
-use tokio::io::AsyncWriteExt;
+use sandwire_fs::{Client, ContentHash, Error};
+use sandwire_transport::Printable;
 
+use crate::content::file_hash;
 use crate::list::{Listing, Style, described};
 use crate::target::Target;
 use crate::{NAME, SOME_FAILED};
 
 /// How many paths are asked about at once, so that a long list costs few round trips.
-const AHEAD: usize = 64;
+pub(crate) const AHEAD: usize = 64;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Files {
@@ -36,16 +37,12 @@ pub(crate) enum Files {
     Stat {
         #[arg(required = true)]
         paths: Vec<PathBuf>,
+        /// Give each file's hash too, for --if-hash
+        #[arg(long)]
+        hash: bool,
         /// Print a JSON object for each path
         #[arg(long)]
         json: bool,
-        #[command(flatten)]
-        target: Target,
-    },
-    /// Print files
-    Cat {
-        #[arg(required = true)]
-        paths: Vec<PathBuf>,
         #[command(flatten)]
         target: Target,
     },
@@ -104,14 +101,15 @@ impl Files {
                 // A page can be large, so only one is held.
                 each(&paths, 1, async |path| Listing::begin(&client, path).await, show).await
             }
-            Self::Stat { paths, json, target } => {
+            Self::Stat { paths, hash, json, target } => {
                 let client = target.client().await?;
-                let show = async |_: &Path, entry: Entry| {
-                    Ok(if json { print_json(&entry) } else { print_table(&[described(&entry)]) }?)
+                let ask = async |path| {
+                    let wanted_hash = OptionFuture::from(hash.then(|| file_hash(&client, path)));
+                    let (entry, hash) = tokio::join!(client.stat(path), wanted_hash);
+                    Ok(Described { entry: entry?, hash: hash.transpose()? })
                 };
-                each(&paths, AHEAD, async |path| Ok(client.stat(path).await?), show).await
+                each(&paths, AHEAD, ask, async |_, found| Ok(found.print(json)?)).await
             }
-            Self::Cat { paths, target } => concatenate(&target.client().await?, &paths).await,
             Self::Mkdir { paths, parents, target } => {
                 let client = target.client().await?;
                 change(&paths, async |path| {
@@ -147,19 +145,23 @@ impl Files {
     }
 }
 
-async fn concatenate(client: &Client, paths: &[PathBuf]) -> anyhow::Result<u8> {
-    let mut stdout = stdio::stdout()?;
-    let begin = async |path| {
-        let mut pieces = client.read_pieces(path).boxed();
-        Ok(futures::stream::iter(pieces.try_next().await?.map(Ok)).chain(pieces).boxed())
-    };
-    each(paths, AHEAD, begin, async |_, mut pieces| {
-        while let Some(piece) = pieces.try_next().await? {
-            stdout.write_all(&piece).await?;
+#[derive(serde::Serialize)]
+struct Described {
+    #[serde(flatten)]
+    entry: Entry,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hash: Option<ContentHash>,
+}
+
+impl Described {
+    fn print(&self, as_json: bool) -> std::io::Result<()> {
+        let [kind, mode, size, time, name] = described(&self.entry);
+        match self.hash {
+            _ if as_json => print_json(self),
+            Some(hash) => print_table(&[[kind, mode, size, time, hash.to_string(), name]]),
+            None => print_table(&[[kind, mode, size, time, name]]),
         }
-        Ok(stdout.flush().await?)
-    })
-    .await
+    }
 }
 
 async fn move_to(
@@ -192,7 +194,7 @@ async fn change<'a>(
 }
 
 /// Shows the answers in order. One path's failure does not stop the others.
-async fn each<'a, T>(
+pub(crate) async fn each<'a, T>(
     paths: &'a [PathBuf],
     ahead: usize,
     ask: impl AsyncFn(&'a Path) -> anyhow::Result<T>,

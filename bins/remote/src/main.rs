@@ -1,10 +1,12 @@
 //! `sandwire-remote`: files and processes in a sandbox, from inside (`serve`) and from outside.
 
+mod content;
 mod copy;
 mod files;
 mod install;
 mod list;
 mod progress;
+mod search;
 #[cfg(target_os = "linux")]
 mod serve;
 mod target;
@@ -29,6 +31,16 @@ enum Cli {
     Get(copy::Get),
     #[command(flatten)]
     Files(files::Files),
+    /// Print files, or ranges of them
+    Cat(content::Cat),
+    /// Replace exact text in a file
+    Edit(content::EditArgs),
+    /// Make standard input a file's content, and print its hash
+    Write(content::Write),
+    /// Search the contents of files, as ripgrep does
+    Grep(search::GrepArgs),
+    /// List the files that grep would search
+    Find(search::FindArgs),
     /// Print the changes of a file or a tree in the sandbox, as they happen
     Watch(watch::Args),
     /// Show the sandbox's processes
@@ -46,6 +58,11 @@ fn main() {
         Cli::Put(args) => sandwire_cli::run(NAME, quiet, args.put()),
         Cli::Get(args) => sandwire_cli::run(NAME, quiet, args.get()),
         Cli::Files(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Cat(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Edit(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Write(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Grep(args) => sandwire_cli::run(NAME, quiet, args.run()),
+        Cli::Find(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Watch(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Install(args) => sandwire_cli::run(NAME, quiet, args.run()),
         Cli::Top(args) => sandwire_cli::run(NAME, quiet, args.run()),

@@ -5,6 +5,7 @@ mod editors;
 mod hosts;
 mod namespace;
 mod node;
+mod ripgrep;
 mod ssh;
 mod ssh_link;
 mod starved;
@@ -33,6 +34,8 @@ pub(crate) enum Peer {
     Namespace,
     /// The hook shims, under Node
     Node,
+    /// ripgrep, whose output our grep and find must equal
+    Ripgrep,
     /// OpenSSH
     Ssh,
     /// A mount that hangs, and a limit on processes
@@ -51,6 +54,7 @@ const IN_CI: &[Peer] = &[
     Peer::HostTools,
     Peer::Namespace,
     Peer::Node,
+    Peer::Ripgrep,
     Peer::Ssh,
     Peer::Starved,
 ];
@@ -67,6 +71,7 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
             Peer::HostTools => hosts::check_tools(sh, &home)?,
             Peer::Namespace => namespace::run(&home)?,
             Peer::Node => node::run(&home)?,
+            Peer::Ripgrep => ripgrep::run(sh, home)?,
             Peer::Ssh => ssh::run(sh, &home)?,
             Peer::Starved => starved::run(&home)?,
             Peer::Systemd => crate::guest::systemd::run(sh)?,
