@@ -99,6 +99,9 @@ pub struct Job {
     /// What it has used, if that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The directory in which it has left its shell, once it has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<String>,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,

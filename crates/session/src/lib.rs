@@ -2,15 +2,19 @@
 #![forbid(unsafe_code)]
 
 mod client;
+mod escapes;
 mod line_ends;
 mod link;
+mod plain_text;
 #[cfg(all(feature = "server", target_os = "linux"))]
 pub mod server;
 
 pub use client::{
-    Client, Command, Error, Follower, Keyboard, Output, Piece, Stdin, Wait, Waited, connect_local,
+    Client, Command, Error, Follower, Keyboard, Output, Piece, Span, Stdin, Summarizing, Summary,
+    SummaryLimits, Wait, Waited, connect_local,
 };
 pub use line_ends::LineEnds;
+pub use plain_text::plain_text;
 pub use sandwire_connect::{PartialOutput, state_dir};
 pub use sandwire_session_proto as proto;
 pub use sandwire_session_proto::follow::{Channel, Fault, FaultySession, Stdio, Survey};

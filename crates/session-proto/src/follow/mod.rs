@@ -45,6 +45,9 @@ pub struct FollowParams {
     pub tail: Option<u64>,
     /// How much of the output to send.
     pub extent: Extent,
+    /// With [`Extent::All`], sends only the start and the end. [`Following::abridged`] confirms it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub abridge: Option<Abridge>,
     /// A name that the client makes up, and keeps across connections. A job's output is held back
     /// before any of it would be lost to a reader that is still heard from.
     pub reader: String,
@@ -57,6 +60,20 @@ pub struct FollowParams {
     /// programs, and sets the size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub viewer: Option<Viewer>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _non_exhaustive: NonExhaustive,
+}
+
+/// Limits a stream in bytes and in time. What it leaves out shows as a jump in the offsets.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Abridge {
+    /// The output before this offset is sent as it comes.
+    pub head_end: u64,
+    /// Of the rest, the last so many bytes are sent when the job ends or the time is up.
+    pub tail_bytes: u64,
+    /// After this long the stream closes, and the job runs on.
+    pub wait_ms: u64,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,
@@ -88,6 +105,10 @@ pub struct Launch {
     /// While other commands have the main shell, it waits for them instead of being refused.
     #[serde(default, skip_serializing_if = "is_default")]
     pub queue: bool,
+    /// While another command has the main shell, it runs in a shell of its own instead of being
+    /// refused. A notice then says so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub beside: bool,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,
@@ -158,6 +179,9 @@ pub struct Following {
     /// Where the output begins, if the request has a `tail`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offset: Option<u64>,
+    /// Whether the request's `abridge` is honoured.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub abridged: bool,
     #[doc(hidden)]
     #[serde(skip)]
     pub _non_exhaustive: NonExhaustive,

@@ -150,6 +150,10 @@ impl Follower {
         })
     }
 
+    pub(super) fn is_abridged(&self) -> bool {
+        self.following.abridged
+    }
+
     pub(super) fn job(&self) -> Option<&Job> {
         self.following.job.as_ref()
     }

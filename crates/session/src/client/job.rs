@@ -86,6 +86,13 @@ impl Command {
         self
     }
 
+    /// Runs in a new shell if the session is busy, where it would be refused. That shell has the
+    /// session's directory and exported variables, and what the command changes there is not kept.
+    pub fn beside_if_busy(&mut self) -> &mut Self {
+        self.launch.beside = true;
+        self
+    }
+
     /// Says whether it has pipes or a terminal.
     pub fn stdio(&mut self, stdio: Stdio) -> &mut Self {
         self.launch.stdio = stdio;
@@ -166,6 +173,16 @@ impl Command {
         self.output_limit = bytes;
         self
     }
+
+    /// If it has input, a copy that names the same job each time that it is started.
+    pub(super) fn repeatable_for_input(&self) -> Option<Self> {
+        self.after_input?;
+        let mut command = self.clone();
+        if command.launch.job.key.is_empty() {
+            command.launch.job.key = crate::random_name();
+        }
+        Some(command)
+    }
 }
 
 impl Client {
@@ -178,7 +195,7 @@ impl Client {
     }
 
     /// A follower that starts `command` when it is opened.
-    async fn launch(
+    pub(super) async fn launch(
         &self,
         session: &str,
         command: &Command,

@@ -12,6 +12,7 @@ mod plain;
 mod polling;
 mod retry;
 mod stdin;
+mod summary;
 mod transfer;
 mod wait;
 
@@ -29,6 +30,7 @@ pub use self::local::connect_local;
 pub use self::manage::Keyboard;
 use self::retry::Retry;
 pub use self::stdin::Stdin;
+pub use self::summary::{Span, Summarizing, Summary, SummaryLimits};
 pub use self::wait::{Wait, Waited};
 
 const FAR_END: FarEnd = FarEnd {

@@ -8,6 +8,7 @@ use sandwire_session_proto::follow::{
 use sandwire_session_proto::stream::{Job, Source};
 use sandwire_transport::LinkError;
 use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 
 use super::outbox::Outbox;
 use super::retry::Retry;
@@ -106,7 +107,12 @@ impl Transfer {
     async fn stream(&mut self) -> Result<Update, Error> {
         let mut retry = Retry::new(&self.client.connector);
         let mut early_bytes = EARLY_INPUT_BYTES;
+        let began = Instant::now();
+        let wait_ms = self.params.abridge.map_or(0, |abridge| abridge.wait_ms);
         loop {
+            if let Some(abridge) = &mut self.params.abridge {
+                abridge.wait_ms = wait_ms.saturating_sub(began.elapsed().as_millis() as u64);
+            }
             // A link that keeps dropping may never carry a long request whole.
             self.prepare_input(std::mem::take(&mut early_bytes));
             match self.attempt(&mut retry).await {

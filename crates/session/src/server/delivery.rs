@@ -9,7 +9,9 @@ use sandwire_session_proto::follow::{
 use sandwire_session_proto::stream::Chunk;
 use sandwire_session_proto::{Code, Response, RpcError, call};
 use tokio::sync::watch;
+use tokio::time::timeout;
 
+use super::abridging::{Abridging, Step};
 use super::reading::{Batch, Reading, Span};
 use crate::link::{FOREVER, Outgoing, PacketSize};
 
@@ -46,7 +48,7 @@ pub(super) async fn chunk(mut reading: Reading, wait_ms: u64) -> Result<Chunk, R
             reading.changed().await;
         }
     };
-    _ = tokio::time::timeout(LONGEST_WAIT.min(Duration::from_millis(wait_ms)), news).await;
+    _ = timeout(LONGEST_WAIT.min(Duration::from_millis(wait_ms)), news).await;
     let batch = reading.read_some().await.map_err(unreadable)?;
     Ok(Chunk {
         gone: batch.gone,
@@ -63,6 +65,7 @@ pub(super) async fn chunk(mut reading: Reading, wait_ms: u64) -> Result<Chunk, R
 pub(super) struct Stream {
     reading: Reading,
     extent: Extent,
+    abridging: Option<Abridging>,
     keepalive: Duration,
     input: Option<watch::Receiver<InputProgress>>,
     notices_sent: usize,
@@ -79,13 +82,18 @@ impl Stream {
         input: Option<watch::Receiver<InputProgress>>,
         outgoing: &mut Outgoing,
     ) -> Result<Self, RpcError> {
-        let following =
-            Following { offset: params.tail.map(|_| reading.offset()), ..following(&reading) };
+        let abridging = params.abridge.filter(|_| params.extent == Extent::All).map(Abridging::new);
+        let following = Following {
+            offset: params.tail.map(|_| reading.offset()),
+            abridged: abridging.is_some(),
+            ..following(&reading)
+        };
         let response = Response::new::<call::Follow>(id, Ok(&following));
         outgoing.queue(&response).map_err(|error| Code::INTERNAL.because(error))?;
         Ok(Self {
             reading,
             extent: params.extent,
+            abridging,
             keepalive: Duration::from_millis(params.keepalive_ms).max(SHORTEST_KEEPALIVE),
             input,
             notices_sent: 0,
@@ -101,6 +109,9 @@ impl Stream {
         outgoing: &mut Outgoing,
         sent: impl Fn(u64),
     ) -> io::Result<()> {
+        if let Some(abridging) = self.abridging.take() {
+            return self.run_abridged(abridging, outgoing).await;
+        }
         let present_end = self.reading.end();
         loop {
             self.queue_news(outgoing);
@@ -129,8 +140,40 @@ impl Stream {
             sent(self.reading.offset());
             if !has_caught_up {
                 tokio::task::yield_now().await;
-            } else if tokio::time::timeout(self.keepalive, self.news()).await.is_err() {
+            } else if timeout(self.keepalive, self.news()).await.is_err() {
                 outgoing.queue_event(Event::Keepalive);
+            }
+        }
+    }
+
+    async fn run_abridged(
+        &mut self,
+        mut abridging: Abridging,
+        outgoing: &mut Outgoing,
+    ) -> io::Result<()> {
+        loop {
+            self.queue_news(outgoing);
+            match abridging.next_step(&mut self.reading) {
+                Step::Send { most } => {
+                    let offset = self.reading.offset();
+                    match self.reading.read_at_most(most.min(self.packet_size.get())) {
+                        Ok(batch) => self.queue_batch(batch, offset, outgoing),
+                        Err(error) => {
+                            self.failure = Some(unreadable(error));
+                            return Ok(());
+                        }
+                    }
+                    outgoing.flush(FOREVER).await?;
+                    tokio::task::yield_now().await;
+                }
+                Step::Wait { extent, time_left } => {
+                    outgoing.flush(FOREVER).await?;
+                    self.extent = extent;
+                    if timeout(time_left.min(self.keepalive), self.news()).await.is_err() {
+                        outgoing.queue_event(Event::Keepalive);
+                    }
+                }
+                Step::Close => return Ok(()),
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The two daemons, and the files that they share.
 
+mod abridging;
 mod control;
 mod delivery;
 mod guardian;

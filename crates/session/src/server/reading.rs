@@ -89,6 +89,11 @@ impl Reading {
         }
     }
 
+    /// Leaves out what lies before `offset`.
+    pub(super) fn skip_to(&mut self, offset: u64) {
+        self.offset = self.offset.max(offset);
+    }
+
     /// The job's record as it is now, if a job is read.
     pub(super) fn record(&self) -> Option<watch::Ref<'_, Record>> {
         match &self.part {

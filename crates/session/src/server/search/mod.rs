@@ -1,15 +1,14 @@
 //! Looking for a line in output that arrives in pieces. The result does not depend on where the
 //! pieces are cut.
 
-mod escapes;
 mod pattern;
 
 use std::ops::Range;
 
 use sandwire_session_proto::follow::Channel;
 
-use self::escapes::Escapes;
 use self::pattern::{BadPattern, Pattern};
+use crate::escapes::Escapes;
 
 /// Of a longer line only this much is kept, so a match that is longer still may be missed.
 const LINE_BYTES: usize = 64 << 10;

@@ -62,6 +62,8 @@ pub(crate) enum Role {
     Background,
     /// The same, without the variables.
     BareBackground,
+    /// As `Background`, for a command that found the main shell busy.
+    Beside,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -138,7 +140,7 @@ impl JobRequest {
 
 impl Role {
     pub(crate) fn is_background(self) -> bool {
-        matches!(self, Self::Background | Self::BareBackground)
+        matches!(self, Self::Background | Self::BareBackground | Self::Beside)
     }
 
     /// Whether its shell runs no other job.

@@ -81,7 +81,9 @@ impl Job {
         let is_root = |member: &Member| match self.request.role {
             _ if is_among(member, known) || in_cgroup.contains(&member.pid) => true,
             Role::Solitary => member.parent == std::process::id(),
-            Role::Background | Role::BareBackground => member.session == processes.session,
+            Role::Background | Role::BareBackground | Role::Beside => {
+                member.session == processes.session
+            }
             Role::Foreground | Role::Queued | Role::Typed => processes.is_root(member),
         };
         let mut members = tree::find(Scope::Descendants, is_root).await;

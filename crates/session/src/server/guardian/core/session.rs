@@ -41,6 +41,9 @@ use crate::server::unix_ms;
 
 const MAX_BACKGROUND: usize = 8;
 
+/// An agent makes a few dozen calls at once at most. Each of these jobs costs a shell.
+const MAX_BESIDE: usize = 64;
+
 /// Each that waits holds two descriptors.
 const MAX_QUEUED: usize = 256;
 
@@ -71,6 +74,8 @@ pub(crate) enum Refusal {
     Denied(#[from] Denied),
     #[error("{MAX_BACKGROUND} background commands are running already")]
     TooManyBackground,
+    #[error("{MAX_BESIDE} commands are running beside the session's shell already")]
+    TooManyBeside,
     #[error("{MAX_QUEUED} commands are waiting already")]
     TooManyQueued,
     #[error("cannot store the job's record: {}", os_reason(.0))]
@@ -233,14 +238,16 @@ impl Session {
     }
 
     fn check_room(&self, role: Role) -> Result<(), Refusal> {
-        let background = self.running_background().len();
+        let in_own_shells = self.running_background();
+        let beside = in_own_shells.iter().filter(|job| job.request.role == Role::Beside).count();
+        let background = in_own_shells.len() - beside;
+        let in_main_shell = self.jobs.borrow().running().len() - in_own_shells.len();
         match (role, self.running_foreground()) {
             (Role::Background | Role::BareBackground, _) if background >= MAX_BACKGROUND => {
                 Err(Refusal::TooManyBackground)
             }
-            (Role::Queued, _) if self.jobs.borrow().running().len() - background > MAX_QUEUED => {
-                Err(Refusal::TooManyQueued)
-            }
+            (Role::Beside, _) if beside >= MAX_BESIDE => Err(Refusal::TooManyBeside),
+            (Role::Queued, _) if in_main_shell > MAX_QUEUED => Err(Refusal::TooManyQueued),
             (Role::Foreground | Role::Typed | Role::Solitary, Some(job)) => Err(Refusal::Busy(job)),
             _ => Ok(()),
         }

@@ -39,6 +39,7 @@ pub(super) async fn supervise(
     let mut record = job.output.record.borrow().clone();
     record.job.end = Some(end);
     record.job.usage = job.usage(Some(end));
+    record.job.directory = Some(job.slot.cwd());
     record.duration_ms = Some(job.submitted.elapsed().as_millis() as u64);
     if let Some(cgroup) = job.cgroup.take() {
         leftovers.add(job.id(), cgroup);
@@ -98,7 +99,7 @@ async fn stop(job: &Job) {
     }
     match job.request.role {
         Role::Solitary => end_children(|_| true).await,
-        Role::Background | Role::BareBackground => {
+        Role::Background | Role::BareBackground | Role::Beside => {
             let in_cgroup = job.cgroup_pids();
             end_children(|it| it.session == processes.session || in_cgroup.contains(&it.pid)).await;
         }

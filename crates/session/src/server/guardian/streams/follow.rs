@@ -109,7 +109,8 @@ async fn serve(
     }
     let sent = Cell::new(reading.offset());
     let note_reader = || {
-        if let Some(job) = job.filter(|_| params.extent == Extent::All) {
+        let wants_all = params.extent == Extent::All && params.abridge.is_none();
+        if let Some(job) = job.filter(|_| wants_all) {
             job.output.note_reader(&params.reader, sent.get());
         }
     };

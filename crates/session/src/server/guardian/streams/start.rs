@@ -13,6 +13,9 @@ use crate::server::guardian::core::{JobRequest, Keeping, Refusal, Role, Session,
 use crate::server::rpc::internal;
 use crate::server::store::{digest, job_id};
 
+const BESIDE: &str = "another command has the session's shell, so this one has a copy of it, \
+                      and the variables that it sets are not kept";
+
 /// Finds the job that has the key of `launch`, or starts it. `input` is its starter's.
 pub(crate) async fn start(
     session: &Session,
@@ -40,7 +43,8 @@ pub(crate) async fn start(
         return Ok(found);
     }
 
-    if !limits.is_empty() && role(&launch) != Role::Background {
+    let role = role(session, &launch);
+    if !limits.is_empty() && role != Role::Background {
         return Err(
             Code::REFUSED.because("nothing ran, because only a background job can have limits")
         );
@@ -52,7 +56,7 @@ pub(crate) async fn start(
         digest,
         limits,
         wiring,
-        role: role(&launch),
+        role,
         keeping: if params.durable { Keeping::DurableRecord } else { Keeping::Record },
         directory: params.cwd.as_deref().map(|cwd| resolve(cwd, params)),
         timeout: params.timeout_ms.map(Duration::from_millis),
@@ -68,14 +72,18 @@ pub(crate) async fn start(
     if launch.stdio == Stdio::PreferPipes && wiring == Wiring::Terminal {
         job.output.add_notice("a restricted shell has no pipes, so this has a terminal".into());
     }
+    if role == Role::Beside {
+        job.output.add_notice(BESIDE.into());
+    }
     session.latest_key.replace(Some(launch.job.key));
     Ok(Found::Held(job))
 }
 
-fn role(launch: &Launch) -> Role {
+fn role(session: &Session, launch: &Launch) -> Role {
     match launch {
         Launch { job: StartParams { solitary: true, .. }, .. } => Role::Solitary,
         Launch { job: StartParams { background: true, .. }, .. } => Role::Background,
+        Launch { beside: true, .. } if session.running_foreground().is_some() => Role::Beside,
         Launch { queue: true, .. } => Role::Queued,
         Launch { .. } => Role::Foreground,
     }

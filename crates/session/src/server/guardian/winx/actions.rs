@@ -203,9 +203,10 @@ fn action_error(refusal: Refusal) -> ActionError {
             current_command: job.title().into(),
             duration_seconds: job.submitted.elapsed().as_secs_f64(),
         },
-        Refusal::Denied(Denied::Nul) | Refusal::TooManyBackground | Refusal::TooManyQueued => {
-            ActionError::CommandExecution(refusal.to_string())
-        }
+        Refusal::Denied(Denied::Nul)
+        | Refusal::TooManyBackground
+        | Refusal::TooManyBeside
+        | Refusal::TooManyQueued => ActionError::CommandExecution(refusal.to_string()),
         Refusal::Denied(_) => ActionError::CommandNotAllowed(refusal.to_string()),
         Refusal::NoRecord(_) | Refusal::Limits(_) | Refusal::Io(_) => {
             ActionError::ShellInitialization(refusal.to_string())

@@ -28,7 +28,8 @@ __sandwire_export() {
     [[ ${!1-} == "$2" ]] && builtin export "$1"
 }
 
-__sandwire_cd() { builtin cd -- "$1"; }
+# A shell that is there already keeps its OLDPWD, for `cd -`.
+__sandwire_cd() { [[ ${PWD-} == "$1" && . -ef $1 ]] || builtin cd -- "$1"; }
 
 # Puts the command's EXIT trap, if it has set one, into the scratch file.
 __sandwire_take_exit_trap() {

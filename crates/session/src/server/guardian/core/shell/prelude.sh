@@ -23,7 +23,8 @@ __sandwire_export() {
     eval "[ \"\${$1-}\" = \"\$2\" ]" && export "$1"
 }
 
-__sandwire_cd() { command cd -- "$1"; }
+# A shell that is there already keeps its OLDPWD, for `cd -`.
+__sandwire_cd() { { command [ "${PWD-}" = "$1" ] && command [ . -ef "$1" ]; } || command cd -- "$1"; }
 
 __sandwire_note_trap() { [ "$3" != EXIT ] || __sandwire_text=$2; }
 

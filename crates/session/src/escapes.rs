@@ -1,11 +1,11 @@
-//! Leaving out a terminal's escape sequences, so that a pattern matches the text that people see.
+//! Leaving out a terminal's escape sequences, so that what is left is the text that people see.
 
 const ESCAPE: u8 = 0x1b;
 const BELL: u8 = 0x07;
 
 /// Where in a sequence the output has got to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Escapes {
+pub(crate) enum Escapes {
     #[default]
     Outside,
     /// After `ESC`.
@@ -20,7 +20,7 @@ pub(super) enum Escapes {
 
 impl Escapes {
     /// Adds to `text` all of `bytes` that is not part of a sequence.
-    pub(super) fn strip(&mut self, mut bytes: &[u8], text: &mut Vec<u8>) {
+    pub(crate) fn strip(&mut self, mut bytes: &[u8], text: &mut Vec<u8>) {
         loop {
             if *self == Self::Outside {
                 let len = memchr::memchr(ESCAPE, bytes).unwrap_or(bytes.len());
