@@ -76,6 +76,12 @@ impl Provider {
             Self::OpenCode => opencode::powers(kind),
             Self::OpenClaw => openclaw::powers(kind),
             Self::Claude => claude::powers(kind),
+            Self::Mcp => (kind == Kind::ToolPre).then(|| Powers {
+                verdicts: &[Verdict::Allow, Verdict::Ask, Verdict::Deny],
+                input: true,
+                context: true,
+                ..Powers::default()
+            }),
         }
     }
 
@@ -142,6 +148,7 @@ impl Decision {
             Provider::OpenCode => opencode::reply(decision, event),
             Provider::OpenClaw => [openclaw::reply(decision, event.kind), None],
             Provider::Claude => [claude::reply(decision, event), None],
+            Provider::Mcp => [None, None],
         };
         if event.provider == Provider::Claude {
             line.extend(members[0].as_ref().map_or("{}", |reply| reply.get()).as_bytes());

@@ -20,6 +20,8 @@ pub enum Provider {
     /// Claude Code, which starts a process for each event.
     #[strum(to_string = "claude", serialize = "claude-code")]
     Claude,
+    /// An MCP server that gates its own tools, within its process. It has no frames.
+    Mcp,
 }
 
 macro_rules! kinds {
@@ -79,6 +81,9 @@ pub struct Event {
     /// The project's root, which stays the same when the agent changes directory.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub project: String,
+    /// The home directory, if it may not be that of this process.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub home: String,
     /// The subagent that it concerns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subagent: Option<Subagent>,
@@ -128,6 +133,7 @@ impl Event {
             hook: String::new(),
             session: Session::default(),
             project: String::new(),
+            home: String::new(),
             subagent: None,
             tool: None,
             prompt: String::new(),
@@ -151,7 +157,7 @@ impl Event {
             tool.set_input(match self.provider {
                 // A member that the rewrite leaves out keeps its old value there.
                 Provider::OpenClaw => merged(&tool.input, &given).unwrap_or(given),
-                Provider::OpenCode | Provider::Claude => given,
+                Provider::OpenCode | Provider::Claude | Provider::Mcp => given,
             });
         }
         event

@@ -85,6 +85,7 @@ impl Provider {
                 Self::OpenCode => ["seq", "hook", "input", "output", ""],
                 Self::OpenClaw => ["seq", "hook", "event", "ctx", "timeoutMs"],
                 Self::Claude => ["", "hook_event_name", "", "", ""],
+                Self::Mcp => [""; 5],
             },
         );
         let name = hook.string();
@@ -114,6 +115,7 @@ impl Provider {
             Self::OpenCode => opencode::read(event, first, second),
             Self::OpenClaw => openclaw::read(event, first, second),
             Self::Claude => claude::read(event, text),
+            Self::Mcp => Err(Fault::Malformed),
         }
         .map_err(refuse)?;
         if let Body::Event(event) = &body

@@ -30,6 +30,8 @@ enum Cause {
     Syntax(#[from] jsonc_parser::errors::ParseError),
     #[error("expected an object whose `hooks` is an object of lists")]
     Shape,
+    #[error("an MCP server needs no shim; give it --policy")]
+    NoShim,
     #[error(transparent)]
     Quote(#[from] shlex::QuoteError),
 }
@@ -67,10 +69,12 @@ pub fn install(
         Provider::OpenCode => ".opencode/plugin/sandwire.ts",
         Provider::OpenClaw => "sandwire-openclaw",
         Provider::Claude => ".claude/settings.json",
+        Provider::Mcp => ".mcp.json",
     });
     let changed = match provider {
         Provider::OpenCode => update(&path, |_| Ok(shim(include_str!("../shims/opencode.js"))))?,
         Provider::Claude => update(&path, |old| claude_settings(old, program, policy))?,
+        Provider::Mcp => update(&path, |_| Err(Cause::NoShim))?,
         Provider::OpenClaw => {
             let version = env!("CARGO_PKG_VERSION");
             let manifest = json!({

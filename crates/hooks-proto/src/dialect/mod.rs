@@ -13,6 +13,7 @@ impl Provider {
             Self::OpenCode => opencode::HOOKS,
             Self::OpenClaw => openclaw::HOOKS,
             Self::Claude => claude::HOOKS,
+            Self::Mcp => &[],
         }
     }
 }

@@ -127,12 +127,23 @@ const OPENCLAW: Table = &[
     ]),
 ];
 
+/// Those of sandwire-mcp. Its file tools have common names. No host's tool is looked up here.
+#[rustfmt::skip]
+const OWN: Table = &[
+    (Plain(Shell), &["run"]),
+    (Keyboard(Other), &["job_input"]),
+];
+
 /// The tools that pass the files that they read to someone other than the model.
 const SENDERS: &[&str] =
     &["artifact", "browser", "message", "projects", "senduserfile", "sendusermessage"];
 
 pub(super) fn find(name: &str) -> Option<Entry> {
     [COMMON, CLAUDE, OPENCODE, OPENCLAW].into_iter().find_map(|table| find_in(table, name))
+}
+
+pub(super) fn find_own(name: &str) -> Option<Entry> {
+    find_in(OWN, name)
 }
 
 pub(super) fn is_common(name: &str) -> bool {

@@ -121,6 +121,16 @@ impl Tool {
         Self::from_json(session, id, name, Json::of(input))
     }
 
+    /// A call of one of sandwire-mcp's tools, as that server sees it.
+    pub fn of_mcp_server(session: &Session, id: String, name: String, input: &RawValue) -> Self {
+        let mut tool = Self::new(session, id, name, Some(input));
+        if let Some(entry) = catalog::find_own(&tool.name) {
+            tool.entry = entry;
+            tool.class = class_of(entry, tool.json());
+        }
+        tool
+    }
+
     pub(crate) fn from_json(session: &Session, mut id: String, name: String, input: Json) -> Self {
         let input = as_object(input);
         let mcp = Mcp::of(&name);
@@ -265,6 +275,13 @@ impl Tool {
         let [workdir, cwd, job] = self.json().members(["workdir", "cwd", "job"]);
         let directory = workdir.or(job.get("schedule").get("cwd")).or(cwd).text();
         (!directory.is_empty()).then_some(directory)
+    }
+
+    /// The text that a shell call gives its command as stdin. A shell would run it.
+    pub fn stdin(&self) -> Option<String> {
+        let [stdin, terminal] = self.json().members(["stdin", "terminal"]);
+        let text = stdin.string()?;
+        Some(if terminal.parse() == Some(true) { keyboard::lines(&text) } else { text })
     }
 
     /// What a shell call's command lines are written in.

@@ -109,7 +109,7 @@ impl Context {
                 self.recall_typing(event);
                 self.flip(event);
             }
-            Provider::Claude => {}
+            Provider::Claude | Provider::Mcp => {}
         }
         None
     }

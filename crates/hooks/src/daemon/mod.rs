@@ -63,6 +63,11 @@ impl<H: Handler> Daemon<H> {
         reply
     }
 
+    /// Decides on an event that came in no frame, and records that.
+    pub(crate) async fn decide_now(&self, event: &Arc<Event>) -> Decision {
+        self.decide(event, Instant::now() + self.allowance(self.patience)).await
+    }
+
     fn allowance(&self, patience: Option<Duration>) -> Duration {
         let limits =
             patience.map(|patience| patience / 10 * 9).into_iter().chain(self.handler.timeout());

@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 
 use sandwire_hooks_proto::{Class, Event, Language, Tool};
 
-use super::globs::Disk;
+use super::disk::Disk;
 use super::pairs::Pairs;
-use crate::access::{Access, Form, Places, Use};
+use crate::access::{Access, Form, Places, Use, resolve};
 use crate::shell::{Line, Runner};
 
 pub(super) struct Call<'a> {
@@ -62,6 +62,9 @@ impl<'a> Call<'a> {
         self.places.get_or_init(|| {
             let mut places =
                 Places::new(&self.event.project, &self.event.session.cwd, self.policy_folder);
+            if !self.event.home.is_empty() {
+                places.home = resolve("/", &self.event.home);
+            }
             if self.is_shell()
                 && let Some(own) = self.event.tool.as_ref().and_then(Tool::directory)
             {
@@ -75,7 +78,8 @@ impl<'a> Call<'a> {
     pub(super) fn line(&self) -> &Line {
         self.line.get_or_init(|| {
             let language = self.event.tool.as_ref().map_or(Language::Bash, Tool::language);
-            Line::read(&self.subjects, language, self.places(), self.runners)
+            let stdin = self.event.tool.as_ref().and_then(Tool::stdin);
+            Line::read(&self.subjects, stdin.as_deref(), language, self.places(), self.runners)
         })
     }
 

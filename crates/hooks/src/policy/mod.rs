@@ -2,6 +2,7 @@
 
 mod audit;
 mod call;
+mod disk;
 mod example;
 mod file;
 mod globs;
@@ -25,9 +26,10 @@ use tokio::time::Instant;
 
 use self::audit::Audit;
 pub use self::audit::AuditRecord;
+pub use self::disk::{DirEntry, FarDisk};
+use self::disk::{Disk, Listings};
 pub use self::example::{Mismatch, Trial, sample_event};
 pub use self::file::PolicyError;
-use self::globs::Disk;
 use self::program::Program;
 pub use self::reload::PolicyFile;
 pub use self::rules::Finding;
@@ -117,7 +119,36 @@ impl Policy {
         self.programs.iter().filter(|program| program.wants(event))
     }
 
-    async fn judge(&self, event: &Arc<Event>) -> Result<Decision, HandlerError> {
+    /// What the rules say of a file tool's call. That never depends on a disk.
+    pub(crate) fn rule_on_file(&self, event: &Event) -> Option<Verdict> {
+        self.rules.decide(event, &Disk::forbidden()).verdict
+    }
+
+    /// As [`Handler::decide`]. With `far_disk`, the call's paths are on that disk.
+    pub(crate) async fn decide_with(
+        &self,
+        event: &Arc<Event>,
+        deadline: Instant,
+        far_disk: Option<&dyn FarDisk>,
+    ) -> Result<Decision, HandlerError> {
+        let ruled = self.judge(event, far_disk).await?;
+        if ruled.verdict == Some(Verdict::Deny) {
+            return Ok(ruled);
+        }
+        let asked = self.asked_about(event).map(|program| self.consult(program, event, deadline));
+        let answers = futures::future::join_all(asked).await;
+        let decision = answers.into_iter().fold(ruled, Decision::and);
+        let (Some(input), Some(_)) = (&decision.input, &event.tool) else { return Ok(decision) };
+        // What will run is the rewritten call, so the rules must hold for that too.
+        let rewritten = event.rewritten(input);
+        Ok(decision.and(self.judge(&Arc::new(rewritten), far_disk).await?))
+    }
+
+    async fn judge(
+        &self,
+        event: &Arc<Event>,
+        far_disk: Option<&dyn FarDisk>,
+    ) -> Result<Decision, HandlerError> {
         let size = event.tool.as_ref().map_or(event.prompt.len(), |tool| tool.input.get().len());
         // Claude Code lets a call through if we are late, so there nothing may hold up the timer.
         if size <= INLINE_BYTES && event.provider != Provider::Claude {
@@ -127,9 +158,36 @@ impl Policy {
                 return Ok(decision);
             }
         }
+        if let Some(far_disk) = far_disk {
+            return self.judge_by_listings(event, far_disk).await;
+        }
         let rules = self.rules.clone();
         let event = event.clone();
         Ok(sandwire_transport::thread::run(move || rules.decide(&event, &Disk::allowed())).await?)
+    }
+
+    /// Each round fetches, all at once, the directories that the one before has missed. So a glob
+    /// costs a round trip for each of its levels.
+    async fn judge_by_listings(
+        &self,
+        event: &Arc<Event>,
+        far_disk: &dyn FarDisk,
+    ) -> Result<Decision, HandlerError> {
+        let mut listings = Listings::default();
+        loop {
+            let rules = self.rules.clone();
+            let event = event.clone();
+            let round = move || {
+                let disk = Disk::far(listings);
+                (rules.decide(&event, &disk), disk.into_listings())
+            };
+            let decision;
+            (decision, listings) = sandwire_transport::thread::run(round).await?;
+            if listings.is_complete() || decision.verdict == Some(Verdict::Deny) {
+                return Ok(decision);
+            }
+            listings.fetch_missed(far_disk).await?;
+        }
     }
 
     /// One handler's failure must not erase what the others and the rules have decided.
@@ -149,17 +207,7 @@ impl Handler for Policy {
         event: &Arc<Event>,
         deadline: Instant,
     ) -> Result<Decision, HandlerError> {
-        let ruled = self.judge(event).await?;
-        if ruled.verdict == Some(Verdict::Deny) {
-            return Ok(ruled);
-        }
-        let asked = self.asked_about(event).map(|program| self.consult(program, event, deadline));
-        let answers = futures::future::join_all(asked).await;
-        let decision = answers.into_iter().fold(ruled, Decision::and);
-        let (Some(input), Some(_)) = (&decision.input, &event.tool) else { return Ok(decision) };
-        // What will run is the rewritten call, so the rules must hold for that too.
-        let rewritten = event.rewritten(input);
-        Ok(decision.and(self.judge(&Arc::new(rewritten)).await?))
+        self.decide_with(event, deadline, None).await
     }
 
     fn record(

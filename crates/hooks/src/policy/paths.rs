@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use super::globs::{Disk, aims_at, candidates, is_wild};
+use super::disk::Disk;
+use super::globs::{aims_at, candidates, is_wild};
 use super::pairs::Pairs;
 use super::pattern::{BadPattern, Glob, as_typed};
 use crate::access::{Access, BRACE_BYTES, Form, Places};

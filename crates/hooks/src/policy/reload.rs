@@ -8,7 +8,7 @@ use std::time::Duration;
 use sandwire_hooks_proto::{Decision, Event};
 use tokio::time::Instant;
 
-use super::{Policy, PolicyError, file};
+use super::{FarDisk, Policy, PolicyError, file};
 use crate::{Fail, Failure, Handler, HandlerError};
 
 /// A [`Handler`] that is the [`Policy`] now in a file.
@@ -43,6 +43,23 @@ impl PolicyFile {
         self.state().last_good.clone()
     }
 
+    pub(crate) async fn decide_with(
+        &self,
+        event: &Arc<Event>,
+        deadline: Instant,
+        far_disk: Option<&dyn FarDisk>,
+    ) -> Result<Decision, HandlerError> {
+        let policy = match &*self.state() {
+            State { fault: Some(fault), .. } if event.kind.is_gate() => {
+                return Ok(Decision::deny(format!(
+                    "sandwire denies everything until its policy is fixed: {fault}"
+                )));
+            }
+            state => state.last_good.clone(),
+        };
+        policy.decide_with(event, deadline, far_disk).await
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -73,15 +90,7 @@ impl Handler for PolicyFile {
         event: &Arc<Event>,
         deadline: Instant,
     ) -> Result<Decision, HandlerError> {
-        let policy = match &*self.state() {
-            State { fault: Some(fault), .. } if event.kind.is_gate() => {
-                return Ok(Decision::deny(format!(
-                    "sandwire denies everything until its policy is fixed: {fault}"
-                )));
-            }
-            state => state.last_good.clone(),
-        };
-        policy.decide(event, deadline).await
+        self.decide_with(event, deadline, None).await
     }
 
     fn record(

@@ -6,7 +6,7 @@ use sandwire_hooks_proto::{Decision, Event};
 use serde::Deserialize;
 
 use super::call::Call;
-use super::globs::Disk;
+use super::disk::Disk;
 use super::rule::{Answer, Cause, Rule};
 use crate::shell::{Arg, Command, Extra, Origin, Runner};
 

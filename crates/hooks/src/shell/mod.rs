@@ -61,14 +61,16 @@ pub(crate) enum Extra {
 impl Line {
     pub(crate) fn read(
         texts: &[String],
+        stdin: Option<&str>,
         language: Language,
         places: &Places,
         runners: &[Runner],
     ) -> Self {
-        let mut walker = Walker::new(places, runners, texts.iter().map(String::len).sum());
+        let bytes = texts.iter().map(String::len).sum::<usize>() + stdin.map_or(0, str::len);
+        let mut walker = Walker::new(places, runners, bytes);
         let walked = texts.iter().try_for_each(|text| match language {
             Language::PowerShell => walker.powershell(text),
-            _ => walker.script(text, None),
+            _ => walker.script(text, stdin),
         });
         let error = walked.and_then(|()| walker.uncalled_functions()).err();
         Self { error, ..walker.line }
