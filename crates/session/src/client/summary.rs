@@ -188,7 +188,8 @@ impl Collector {
             Piece::Output(channel, data) => {
                 self.skip_to(next_offset.saturating_sub(data.len() as u64));
                 self.end = next_offset;
-                self.add_output(channel, data);
+                // A copy, or a few bytes could keep a whole buffer of the connection alive.
+                self.add_output(channel, Bytes::copy_from_slice(&data));
             }
             Piece::Notice(notice) if self.summary.notices.len() < MAX_NOTICES => {
                 self.summary.notices.push(notice);
