@@ -48,6 +48,19 @@ impl ConnectArgs {
         Self { link_idle: Duration::ZERO, ..self }
     }
 
+    /// The same, for a binary that is no server itself. For `local`, the far ends are the binaries
+    /// beside this one, or else those on `PATH`.
+    pub fn with_local_servers_beside(self) -> Self {
+        const GUARDIAN: &str = "sandwire-guardian";
+        if self.far_bin.is_some() || self.connect != Some(Address::Local) {
+            return self;
+        }
+        let beside = std::env::current_exe().ok().map(|own| own.with_file_name(GUARDIAN));
+        let beside = beside.filter(|path| path.exists());
+        let path = beside.as_ref().and_then(|path| path.to_str()).unwrap_or(GUARDIAN);
+        Self { far_bin: Some(path.into()), ..self }
+    }
+
     /// The connector that the flags describe. For `local`, the far end is this binary.
     pub fn connector(self) -> anyhow::Result<Connector> {
         let address = self.connect.context(

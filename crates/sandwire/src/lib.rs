@@ -8,6 +8,8 @@ pub use sandwire_connect::{
 };
 pub use sandwire_exec as exec;
 pub use sandwire_fs as fs;
+#[cfg(feature = "hooks")]
+pub use sandwire_hooks as hooks;
 pub use sandwire_session as session;
 pub use sandwire_transport as transport;
 pub use sandwire_transport::{Reader, Stream, Writer};
