@@ -13,14 +13,18 @@ use crate::tools::{BINARIES, build_static, target_dir};
 /// The largest sizes of the two binaries that go into every image.
 const MAX_BYTES: [(&str, u64); 2] = [("sandwire-agent", 4_000_000), ("sandwire-remote", 7_000_000)];
 
+/// It stays on the host, so neither `install` nor the guest's image takes it.
+const MCP: &str = "sandwire-mcp";
+
 pub(crate) fn run(sh: &Shell) -> Result<()> {
-    let built = build_static(sh, &[])?;
+    let built = build_static(sh, &[MCP])?;
+    let binaries = [&BINARIES[..], &[MCP]].concat();
     let name = format!("sandwire-{}-{}-linux", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
     let (dist, archive) = (target_dir().join("dist"), format!("{name}.tar.gz"));
     let tree = dist.join(&name);
     sh.remove_path(&dist)?;
     let bin = sh.create_dir(tree.join("bin"))?;
-    for binary in BINARIES {
+    for &binary in &binaries {
         sh.copy_file(built.join(binary), &bin)?;
         cmd!(sh, "cargo run --quiet --features sandwire-cli/manual --bin {binary}")
             .env("SANDWIRE_MANUAL", &tree)
@@ -39,7 +43,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     sh.write_file("SHA256SUMS", cmd!(sh, "sha256sum {archive}").read()? + "\n")?;
     try_out(&bin, &dist.join(&archive))?;
     println!("{}", dist.join(archive).display());
-    for binary in BINARIES {
+    for &binary in &binaries {
         let bytes = bin.join(binary).metadata()?.len();
         println!("{binary}: {bytes} bytes");
         if let Some((_, most)) = MAX_BYTES.iter().find(|(name, _)| *name == binary) {
@@ -72,6 +76,7 @@ fn try_out(bin: &Path, archive: &Path) -> Result<()> {
     command(r#""$UNPACKED/sandwire-remote" install --connect cmd:env --from "$ARCHIVE""#)
         .run()
         .ok();
+    command(r#""$UNPACKED/sandwire-mcp" --version; test ! -e .local/bin/sandwire-mcp"#).run().ok();
     let mut first = agent();
     command("echo text >a; sandwire-remote put a b; sandwire-guardian run s 'KEPT=$(cat ~/b)'; sandwire-remote install --from \"$ARCHIVE\"").run().ok();
     first.stop(Signal::TERM);

@@ -22,6 +22,8 @@ const TARGETS: [(&str, &[&str]); 3] = [
             "sandwire-guardian",
             "--package",
             "sandwire-remote",
+            "--package",
+            "sandwire-mcp",
         ],
     ),
     // conda-forge has no standard library of that release for it, so one is checked from source.
