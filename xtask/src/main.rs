@@ -90,7 +90,8 @@ fn run() -> anyhow::Result<()> {
                 &sh,
                 &["socat", "openssh-server", "openssh-client", "rsync", "jq"],
             )?;
-            let binaries = tools::build_static(&sh, &["sandwire-bench"])?;
+            let binaries = tools::build_static(&sh, &["sandwire-mcp", "sandwire-bench"])?;
+            sh.set_var("RIPGREP", tools::ripgrep(&sh)?);
             // Cargo's library path would slow every spawn, and so flatter the ratios.
             let bench = cmd!(sh, "{binaries}/sandwire-bench {suites...}");
             Ok(bench.env_remove("LD_LIBRARY_PATH").run()?)

@@ -18,36 +18,43 @@ use crate::measure::{Target, millis, quantile, race, row, runtime, speed_row, su
 const ROUND_TRIP: Duration = Duration::from_millis(20);
 
 /// ssh knows the server as `distant` across the link, and as `box` on loopback.
-struct Bench {
+pub(crate) struct Bench {
     masters: Vec<Daemon>,
-    sshd: Sshd,
-    dir: TempDir,
+    pub(crate) sshd: Sshd,
+    /// The far home.
+    pub(crate) dir: TempDir,
 }
 
 pub(crate) fn run() -> Result<()> {
-    let dir = TempDir::new()?;
-    let sshd = Sshd::start(dir.path(), binary("").as_ref());
-    sshd.add_host("distant", &slow_link(sshd.port, 50e6, ROUND_TRIP / 2)?);
-    let mut bench = Bench { masters: Vec::new(), sshd, dir };
-    for host in ["distant", "box"] {
-        bench.masters.push(Daemon::spawn(bench.ssh(host).args(["-MN", host])));
-        eventually("ssh's master listens", || bench.dir.path().join(host).exists());
+    let bench = Bench::start()?;
+    bench.command_lines()?;
+    bench.library()?;
+    bench.forward()?;
+    bench.many_at_once()?;
+    bench.bulk()?;
+    bench.echo()
+}
+
+impl Drop for Bench {
+    fn drop(&mut self) {
+        _ = self.ours("sandwire-guardian", "box", &["shutdown", "--all"]).status();
     }
-    let measure = || {
-        bench.command_lines()?;
-        bench.library()?;
-        bench.forward()?;
-        bench.many_at_once()?;
-        bench.bulk()?;
-        bench.echo()
-    };
-    let measured = measure();
-    succeed(&mut bench.ours("sandwire-guardian", "distant", &["shutdown", "--all"]))?;
-    measured
 }
 
 impl Bench {
-    fn ours(&self, program: &str, host: &str, arguments: &[&str]) -> Command {
+    pub(crate) fn start() -> Result<Self> {
+        let dir = TempDir::new()?;
+        let sshd = Sshd::start(dir.path(), binary("").as_ref());
+        sshd.add_host("distant", &slow_link(sshd.port, 50e6, ROUND_TRIP / 2)?);
+        let mut bench = Self { masters: Vec::new(), sshd, dir };
+        for host in ["distant", "box"] {
+            bench.masters.push(Daemon::spawn(bench.ssh(host).args(["-MN", host])));
+            eventually("ssh's master listens", || bench.dir.path().join(host).exists());
+        }
+        Ok(bench)
+    }
+
+    pub(crate) fn ours(&self, program: &str, host: &str, arguments: &[&str]) -> Command {
         let mut command = self.sshd.client(binary(program));
         command.args(arguments).env("SANDWIRE_CONNECT", format!("ssh:{host}"));
         command.stdin(Stdio::null()).stdout(Stdio::null());
@@ -55,7 +62,7 @@ impl Bench {
     }
 
     /// With the ControlMaster for `host`, which our own ssh does not know of.
-    fn ssh(&self, host: &str) -> Command {
+    pub(crate) fn ssh(&self, host: &str) -> Command {
         let mut command = Command::new("ssh");
         command.args(["-F", "ssh_config", "-S", host]).current_dir(&self.dir);
         command.stdin(Stdio::null()).stdout(Stdio::null());
@@ -218,7 +225,7 @@ fn echo_beside_flood(run: &dyn Fn(&[&str]) -> Command) -> Result<f64> {
     Ok(quantile(&mut times, 0.99))
 }
 
-fn round_trips_row(measure: &str, seconds: f64) {
+pub(crate) fn round_trips_row(measure: &str, seconds: f64) {
     let round_trips = seconds / ROUND_TRIP.as_secs_f64();
     row(measure, &millis(seconds), "", round_trips, "round trips", Target::AtMost(1.25));
 }

@@ -7,8 +7,10 @@ mod hooks;
 mod interactive;
 mod jobs;
 mod link;
+mod mcp;
 mod measure;
 mod scale;
+mod search;
 mod session;
 mod soak;
 mod sync;
@@ -24,6 +26,8 @@ enum Suite {
     Jobs,
     Link,
     Files,
+    Search,
+    Mcp,
     Adapter,
     Hooks,
     Scale,
@@ -57,6 +61,8 @@ fn main() -> anyhow::Result<()> {
                 sync::run()?;
                 files::run()?;
             }
+            Suite::Search => search::run()?,
+            Suite::Mcp => mcp::run()?,
             Suite::Adapter => adapter::run()?,
             Suite::Hooks => hooks::run()?,
             Suite::Scale => scale::run()?,

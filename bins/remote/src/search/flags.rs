@@ -151,7 +151,7 @@ pub(super) struct MatchFlags {
 
     /// Stop in each file after so many matching lines
     #[arg(long, short = 'm', value_name = "NUM")]
-    max_count: Option<u64>,
+    pub(super) max_count: Option<u64>,
 }
 
 impl MatchFlags {

@@ -56,6 +56,9 @@ pub(crate) struct GrepArgs {
 
 impl GrepArgs {
     pub(crate) async fn run(mut self) -> anyhow::Result<u8> {
+        if self.matching.max_count == Some(0) {
+            return Ok(NOTHING_FOUND);
+        }
         let mut grep = Grep::any(self.take_patterns()?);
         self.matching.configure(&mut grep, self.files.unrestricted);
         self.printing.configure(&mut grep, self.matching.multiline);
@@ -96,7 +99,9 @@ impl GrepArgs {
         self.paths.splice(..0, first_word.map(PathBuf::from));
         let mut patterns = std::mem::take(&mut self.regexp);
         for file in &self.file {
-            patterns.extend(read_text(file)?.lines().map(String::from));
+            // A blank line would match everything.
+            let text = read_text(file)?;
+            patterns.extend(text.lines().filter(|line| !line.is_empty()).map(String::from));
         }
         Ok(patterns)
     }

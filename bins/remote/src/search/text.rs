@@ -90,8 +90,7 @@ impl<'a> TextMatches<'a> {
             let end = start + text.len();
             let mut row = Row { number, is_match: line.is_match, column: None, text };
             if self.flags.only_matching && !line.positions.is_empty() {
-                let is_last = end == line.text.len();
-                for position in positions.iter().take_while(|it| it.start < end || is_last) {
+                for position in positions.iter().take_while(|it| it.start < end) {
                     row.column = Some(position.start);
                     row.text = &line.text[position.start.max(start)..position.end.min(end)];
                     self.print_row(&file, &row, output).await?;
@@ -169,9 +168,7 @@ impl<'a> TextMatches<'a> {
             BinaryOutcome::Stopped => "WARNING: stopped searching binary file after match",
             BinaryOutcome::LinesWithheld => "binary file matches",
         };
-        if file.next_number.is_none() {
-            self.separate(output).await?;
-        }
+        self.has_printed = true;
         if let Some(path) = &file.shown_path {
             output.add(path);
             output.add(b": ");

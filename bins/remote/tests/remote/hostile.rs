@@ -4,7 +4,10 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 
-use sandwire_fs_proto::{Entry, Location, Node, NodeKind, PROBE, Reply, Request, Span};
+use bytes::Bytes;
+use sandwire_fs_proto::{
+    Entry, Finding, Location, Node, NodeKind, PROBE, Position, Reply, Request, Span,
+};
 use sandwire_testkit::{Ran, Run};
 
 use crate::support::{BIN, Place, encode, receive};
@@ -234,4 +237,36 @@ fn a_piece_that_does_not_match_its_hash_is_not_taken() {
     });
     assert!(confined(&place, "get x out").fails(1).contains("it changed while"));
     assert_eq!(place.read("out"), "old");
+}
+
+#[test]
+fn findings_that_make_no_sense_end_a_search() {
+    let place = Place::with(&[]);
+    let begin = || Finding::FileBegin { path: "f".into() };
+    let line = |start, end| Finding::Line {
+        is_match: true,
+        number: 1,
+        offset: 0,
+        cut_before: 0,
+        cut_after: 0,
+        positions: vec![Position { start, end }],
+        text: "text\n".into(),
+    };
+    let overlong = Finding::FileBegin { path: "x".repeat(100_000) };
+    for findings in [
+        vec![],
+        vec![line(0, 1)],
+        vec![begin(), begin()],
+        vec![begin(), line(0, 6)],
+        vec![begin(), line(2, 1)],
+        vec![overlong],
+    ] {
+        let data: Bytes = findings.iter().flat_map(|finding| encode(0, finding)).collect();
+        mock(&place, move |request| {
+            let found = Reply::Found { len: data.len() as u32, data: data.clone() };
+            matches!(request, Request::More { .. }).then_some(found)
+        });
+        let complaint = place.run("grep -o --connect unix:mock.sock x").fails(125);
+        assert!(complaint.contains("broke the protocol"), "{complaint}");
+    }
 }

@@ -77,7 +77,7 @@ fn the_commands_of_the_readme_work() {
     // The first builds what this test runs.
     let script: String = blocks.skip(1).collect();
     let (place, binaries) =
-        (Place::with(&[("docs/a.md", "text")]), Path::new(BIN).with_file_name(""));
+        (Place::with(&[("docs/a.md", "a microVM")]), Path::new(BIN).with_file_name(""));
     let mut shell = Command::new("sh");
     shell
         .args(["-ec", &format!("trap 'sandwire-guardian shutdown --all' EXIT\n{script}")])

@@ -5,18 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use sandwire_connect::{Address, Connector};
 use sandwire_fs::proto::ChangeKind;
-use sandwire_fs::{CancellationToken, Client, CopyOptions, Error, Event, WatchEvent, WatchOptions};
+use sandwire_fs::{CancellationToken, CopyOptions, Error, Event, WatchEvent, WatchOptions};
 use sandwire_testkit::link::{self, Fate};
 use sandwire_testkit::{Daemon, noise};
 use tokio::sync::Notify;
 
-use crate::support::Place;
-
-async fn connect(place: &Place, socket: &str) -> Client {
-    Client::connect(&Connector::new(Address::Unix(place.path(socket)))).await.unwrap()
-}
+use crate::support::{Place, connect};
 
 fn servers(place: &Place) -> [(Daemon, &'static str); 2] {
     let plain = Daemon::listening(&mut place.cli("serve --plain --listen unix:plain.sock"));

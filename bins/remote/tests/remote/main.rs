@@ -5,12 +5,15 @@
 mod commands;
 mod copies;
 mod differences;
+mod edits;
 mod failures;
 mod gitignore;
 mod guards;
 mod hostile;
 mod install;
 mod library;
+mod ranges;
+mod search;
 mod server;
 mod sources;
 mod support;

@@ -3,6 +3,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use bytes::BytesMut;
+use sandwire_connect::{Address, Connector};
+use sandwire_fs::Client;
 use sandwire_fs_proto::{ErrorKind, Message, Reply, Request, split};
 use sandwire_testkit::{Daemon, Ran, Run, tree};
 use tempfile::TempDir;
@@ -71,6 +73,16 @@ impl Place {
             .run()
     }
 
+    /// The same against a server that is confined to `far`.
+    pub(crate) fn confined(&self, words: &str) -> Ran {
+        self.via(&format!(r#"exec {BIN} serve --stdio --root far"#), words)
+    }
+
+    /// The same against a server that permissions hold for, even if the tests run as root.
+    pub(crate) fn unprivileged(&self, words: &str) -> Ran {
+        self.via(r#"exec unshare --map-user=4321 --map-group=4321 "$@""#, words)
+    }
+
     pub(crate) fn plainly(&self, words: &str) -> Ran {
         self.via(r#"exec "$@" --plain"#, words)
     }
@@ -100,6 +112,10 @@ impl Drop for Place {
     fn drop(&mut self) {
         Command::new("chmod").args(["-R", "u+rwx"]).arg(self.0.path()).run();
     }
+}
+
+pub(crate) async fn connect(place: &Place, socket: &str) -> Client {
+    Client::connect(&Connector::new(Address::Unix(place.path(socket)))).await.unwrap()
 }
 
 pub(crate) fn receive<M: Message>(from: &mut impl Read, input: &mut BytesMut) -> Option<(u32, M)> {

@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use bytes::Bytes;
 use rustix::fs::{AtFlags, FileType, OFlags, Stat};
 use sandwire_fs_proto::{Entry, Kind, MAX_LIST_ENTRIES, MAX_READ_BYTES, Reply};
 
@@ -125,7 +126,13 @@ pub(super) fn open_file(paths: &Paths, path: &str) -> io::Result<File> {
 pub(super) fn read(paths: &Paths, path: &str, offset: u64, len: u32) -> io::Result<Reply> {
     let mut file = open_file(paths, path)?;
     let found = file.metadata()?;
-    file.seek(SeekFrom::Start(offset))?;
+    match file.seek(SeekFrom::Start(offset)) {
+        // The offset is past the largest file that there can be. Version 3 calls that an error.
+        Err(_) if paths.extended && offset > found.len() => {
+            return Ok(Reply::Read { eof: true, data: Bytes::new() });
+        }
+        sought => sought?,
+    };
     // One byte more shows the end, whatever size the file claims.
     let len = len.min(MAX_READ_BYTES) as usize;
     let mut data = Vec::with_capacity(

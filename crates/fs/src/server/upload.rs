@@ -28,13 +28,12 @@ impl Upload {
         if path.ends_with('/') {
             return Err(Errno::ISDIR.into());
         }
-        if parents && let Some(parent) = paths.expand(path)?.parent() {
-            match make_dirs(paths, parent, true) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                    return Err(Errno::NOTDIR.into());
-                }
-                made => made?,
-            }
+        if parents
+            && let Some(parent) = paths.expand(path)?.parent()
+            && let Err(error) = paths.target(parent).and_then(|found| found.metadata())
+            && error.kind() == ErrorKind::NotFound
+        {
+            make_dirs(paths, parent, true)?;
         }
         let target = Target::of(paths, path)?;
         if conditions.create_new && target.describe()?.is_some() {

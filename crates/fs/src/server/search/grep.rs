@@ -182,15 +182,13 @@ impl FileSink<'_, '_> {
         } else {
             (without_line_end(&buffer[range.clone()], self.query.crlf), 0)
         };
-        // An empty match may stand at the very end only of a last line without a line end.
-        let last_start = range.len() - usize::from(buffer[range.clone()].ends_with(b"\n"));
         let mut positions = Vec::new();
         let found = self.matcher.find_iter_at(text, start, |found| {
             let position = Position {
                 start: (found.start() - start) as u32,
                 end: (found.end() - start).min(range.len()) as u32,
             };
-            let is_inside = position.start as usize <= last_start;
+            let is_inside = (position.start as usize) < range.len();
             if is_inside {
                 positions.push(position);
             }

@@ -44,6 +44,9 @@ pub(super) fn compile(query: &Query) -> io::Result<RegexMatcher> {
             ErrorKind::Banned(_) => {
                 "a pattern with a NUL needs binary files searched as text".into()
             }
+            ErrorKind::Regex(text) if text.contains("size limit") => {
+                "the pattern is too large once it is compiled".into()
+            }
             _ => format!("the pattern is no valid regular expression: {}", reason(&error)),
         })
     })
