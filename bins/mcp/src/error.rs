@@ -16,6 +16,8 @@ pub(crate) enum Error {
     NoSuchTool(String),
     #[error("bad arguments: {0}")]
     Arguments(#[from] serde_json::Error),
+    #[error("bad arguments: `{name}` must be {expected}")]
+    WrongType { name: String, expected: &'static str },
     #[error("bad arguments: give either `old` and `new`, or `edits`")]
     NoEdit,
     #[error("bad arguments: if_hash: {0}")]
@@ -65,7 +67,11 @@ impl Error {
     fn advice(&self) -> Option<&'static str> {
         match self {
             Self::Unreachable(_) => Some(TRY_AGAIN),
-            Self::Denied(_) | Self::Declined | Self::CannotAsk(_) => Some(NO_WAY_AROUND),
+            Self::Denied(_) => Some(
+                "Follow that reason if it says what to do. Otherwise do not try another way to the \
+                 same end, and ask the user if you need it.",
+            ),
+            Self::Declined | Self::CannotAsk(_) => Some(NO_WAY_AROUND),
             Self::Start(error) if !error.never_started() => {
                 Some("It may have started. Look at `jobs` before you run it again.")
             }
@@ -104,6 +110,9 @@ fn advice_on_file(error: &fs::Error) -> Option<&'static str> {
         fs::Error::Link(_) => TRY_AGAIN,
         fs::Error::Mismatch { mismatch, .. } if mismatch.found.count == 0 => {
             "Read the file again, and copy the text exactly, without the line numbers."
+        }
+        fs::Error::File { kind: ErrorKind::NotFound, path, .. } if path.contains('*') => {
+            "A path is taken literally. `grep` and `find` take wildcards in `glob`."
         }
         fs::Error::File { kind: ErrorKind::NotFound, .. } => {
             "Relative paths begin at the shell's directory. `find` looks for a file by its name."

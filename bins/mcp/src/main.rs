@@ -1,7 +1,9 @@
 //! `sandwire-mcp`: a shell and files in any sandbox, as tools for a coding agent.
 
 mod approval;
+mod arguments;
 mod error;
+mod host;
 mod memory;
 mod place;
 mod policy;

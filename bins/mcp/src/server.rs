@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    JsonObject, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
-    ServerCapabilities, ServerConfig,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use sandwire::hooks::Gate;
-use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::error::Error;
@@ -19,6 +18,7 @@ use crate::place::Place;
 use crate::policy::{Clearance, Policy};
 use crate::tools::{self, Answer, Call, Tool};
 use crate::workspace::Workspace;
+use crate::{arguments, host};
 
 const INSTRUCTIONS: &str = "These tools work in a sandbox, which may be another machine with other \
     files than your own tools see. `run` has a lasting shell there. Relative paths in all of these \
@@ -78,15 +78,14 @@ impl Server {
         let answer = tool.call(call).await?;
         let mut result = CallToolResult::success(answer.content());
         result.content.extend(context.map(ContentBlock::text));
-        result.structured_content = serde_json::to_value(answer).ok();
+        if host::gets_structures(&request.context) {
+            result.structured_content = serde_json::to_value(answer).ok();
+        }
         Ok(result)
     }
 
     async fn prepare<T: Tool>(&self, request: &Request) -> Result<(T, Place), Error> {
-        let mut arguments: JsonObject = request.params.arguments.clone().unwrap_or_default();
-        // Models that must fill in every argument give null for those that they do not want.
-        arguments.retain(|_, value| !value.is_null());
-        let mut tool: T = serde_json::from_value(Value::Object(arguments))?;
+        let mut tool: T = arguments::parse(request.params.arguments.clone().unwrap_or_default())?;
         let place = self.workspace.place().await?;
         tool.normalize(&place);
         Ok((tool, place))
@@ -110,9 +109,15 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _page: Option<PaginatedRequestParams>,
-        _context: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::describe_all()))
+        let mut tools = tools::describe_all();
+        if !host::gets_structures(&context) {
+            for tool in &mut tools {
+                tool.output_schema = None;
+            }
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(

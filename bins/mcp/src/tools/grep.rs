@@ -26,7 +26,7 @@ const ITEM_BYTES: usize = 32;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Grep {
-    /// A regular expression, in ripgrep's syntax.
+    /// A regular expression, in ripgrep's syntax. For text such as `add(`, escape it or set `literal`.
     pattern: String,
     /// The file or directory to search. Default the shell's directory.
     #[serde(default)]

@@ -93,7 +93,11 @@ impl Tool for JobWait {
                 report.matched = Some(plain_text(&line[..line.len().min(MAX_MATCHED_BYTES)]));
             }
             Waited::Ended { .. } | Waited::TimedOut => {
-                report.notes.insert(0, "no line has matched the pattern".into());
+                let mut note = String::from("no line has matched the pattern");
+                if report.is_running_without_output() {
+                    note += "; some programs hold their output back unless they have a `terminal`";
+                }
+                report.notes.insert(0, note);
             }
         }
         Ok(report)

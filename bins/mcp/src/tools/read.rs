@@ -27,6 +27,12 @@ const FETCHED_BYTES: u32 = 64 << 10;
 /// In base64 that is 5 MB, the most that some model providers take.
 const MAX_IMAGE_BYTES: u32 = 3_750_000;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// A model that is not told would drop these when it writes the whole file.
+const NOT_SHOWN: &str =
+    "not shown here; `edit` keeps that, and `write` adds nothing to its content";
+
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -174,7 +180,17 @@ impl Read {
         let max_line_bytes = if self.line_count() == 1 { ANSWER_BYTES } else { MAX_LINE_BYTES };
         let mut number = first;
         let mut has_cut_line = false;
-        for line in String::from_utf8_lossy(&excerpt.data).split_inclusive('\n') {
+        let mut data = &excerpt.data[..];
+        if excerpt.offset == 0
+            && let Some(rest) = data.strip_prefix(BYTE_ORDER_MARK)
+        {
+            data = rest;
+            reading.notes.push(format!("the file begins with a byte order mark, {NOT_SHOWN}"));
+        }
+        if data.windows(2).any(|pair| pair == b"\r\n") {
+            reading.notes.push(format!("lines end in CRLF, {NOT_SHOWN}"));
+        }
+        for line in String::from_utf8_lossy(data).split_inclusive('\n') {
             let text = line.lines().next().unwrap_or_default();
             let shown = &text[..text.floor_char_boundary(max_line_bytes)];
             let is_cut = shown.len() < text.len();

@@ -96,6 +96,10 @@ impl Report {
             job: summary.job.id,
         })
     }
+
+    pub(super) fn is_running_without_output(&self) -> bool {
+        self.running && self.next_offset == 0
+    }
 }
 
 fn note_as_seen(call: &Call, summary: &Summary) {

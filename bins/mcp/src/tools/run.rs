@@ -89,7 +89,8 @@ impl Run {
         let mut command = Command::new(&self.command);
         command.workspace(project).cwd(directory);
         if self.background {
-            command.background();
+            // Or Python would keep a server's "Serving on" in its buffer, where job_wait cannot see it.
+            command.background().env("PYTHONUNBUFFERED", "1");
         } else {
             command.beside_if_busy();
         }

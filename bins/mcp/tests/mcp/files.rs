@@ -142,3 +142,16 @@ fn parallel_edits_of_one_file_are_all_made_and_all_count_as_seen() {
     assert_eq!(sandbox.read("a"), "A B C D E");
     host.ok("write", json!({"path": "a", "content": ""}));
 }
+
+#[test]
+fn a_byte_order_mark_and_crlf_are_told_of_and_survive_an_edit() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", "\u{feff}one\r\ntwo\r\n");
+    let mut host = sandbox.host();
+    let reading = host.ok("read", json!({"path": "a"}));
+    assert_eq!(reading["content"], "1\tone\n2\ttwo\n");
+    let notes = reading["notes"].to_string();
+    assert!(notes.contains("byte order mark") && notes.contains("CRLF"), "{notes}");
+    host.ok("edit", json!({"path": "a", "old": "one\ntwo", "new": "1\n2"}));
+    assert_eq!(sandbox.read("a"), "\u{feff}1\r\n2\r\n");
+}

@@ -67,3 +67,23 @@ fn too_many_background_jobs_leave_other_commands_working() {
     host.ok("run", json!({"command": "sleep 600", "wait_seconds": 0}));
     assert_eq!(host.run("echo fine"), "fine\n");
 }
+
+#[test]
+fn python_is_unbuffered_in_the_background_alone() {
+    let sandbox = Sandbox::new();
+    let mut host = sandbox.host();
+    let show = "echo \"<$PYTHONUNBUFFERED>\"";
+    let before = host.run(&format!("unset PYTHONUNBUFFERED; {show}"));
+    let job = host.ok("run", json!({"command": show, "background": true, "wait_seconds": 60}));
+    assert_eq!(job["stdout"], "<1>\n");
+    assert_eq!(host.run(show), before);
+}
+
+#[test]
+fn a_vain_wait_for_a_silent_job_suggests_a_terminal() {
+    let sandbox = Sandbox::new();
+    let mut host = sandbox.host();
+    let job = host.ok("run", json!({"command": "cat", "background": true}))["job"].clone();
+    let waited = host.call("job_wait", json!({"job": job, "pattern": "ready", "wait_seconds": 0}));
+    assert!(waited.text().contains("unless they have a `terminal`"), "{}", waited.text());
+}

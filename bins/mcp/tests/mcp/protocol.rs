@@ -62,6 +62,11 @@ fn mistakes_in_a_call_are_explained() {
         ("job_output", json!({"job": "nothing"})),
         ("edit", json!({"path": "a", "old": "x"})),
         ("write", json!({"path": "a", "content": "", "if_hash": "abc"})),
+        ("read", json!({"path": "a", "first_line": -1})),
+        ("run", json!({"command": "true", "background": "perhaps"})),
+        ("find", json!({"glob": ["*.py"]})),
+        ("write", json!({"path": "a", "content": 1.1})),
+        ("grep", json!({"pattern": "a", "path": "*.py"})),
     ];
     insta::assert_snapshot!(transcript(&sandbox, &mut host, &calls));
 }
@@ -108,4 +113,32 @@ fn cancelling_a_wait_leaves_the_job_running() {
     assert!(is_running(sandbox.await_pid("pid")));
     sandbox.write("go", "");
     assert_eq!(host.ok("job_wait", json!({"job": job}))["exit_code"], 0);
+}
+
+#[test]
+fn an_argument_of_another_type_is_taken_if_its_meaning_is_clear() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", "1\n2\n3\n");
+    let mut host = sandbox.host();
+    let line = host.ok("read", json!({"path": "a", "first_line": "2", "line_count": 1.0}));
+    assert_eq!(line["content"], "2\t2\n");
+    host.ok("edit", json!({"path": "a", "edits": r#"[{"old": "1", "new": "one"}]"#}));
+    host.ok("edit", json!({"path": "a", "old": 2, "new": "[2]", "all": "true"}));
+    let ran = host.ok("run", json!({"command": "cat a", "wait_seconds": "60.5"}));
+    assert_eq!(ran["stdout"], "one\n[2]\n3\n");
+}
+
+#[test]
+fn a_host_that_would_show_its_model_json_gets_only_text() {
+    let sandbox = Sandbox::new();
+    for revision in [OLDER, NEWEST] {
+        let mut host = Host::start_as("claude-code", sandbox.command(&[]), revision, json!({}));
+        let tools = host.request("tools/list", json!({})).to_string();
+        assert!(tools.contains("inputSchema") && !tools.contains("outputSchema"), "{tools}");
+        let call = json!({"name": "run", "arguments": {"command": "echo hello"}});
+        let result = &host.request("tools/call", call)["result"];
+        assert_eq!(result["content"][0]["text"], "hello\n[exit code 0]");
+        assert_eq!(result.get("structuredContent"), None);
+        host.close();
+    }
 }

@@ -134,7 +134,16 @@ pub(crate) struct Host {
 pub(crate) struct Outcome(pub(crate) Value);
 
 impl Host {
-    pub(crate) fn start(mut command: Command, revision: &str, capabilities: Value) -> Self {
+    pub(crate) fn start(command: Command, revision: &str, capabilities: Value) -> Self {
+        Self::start_as("test", command, revision, capabilities)
+    }
+
+    pub(crate) fn start_as(
+        name: &str,
+        mut command: Command,
+        revision: &str,
+        capabilities: Value,
+    ) -> Self {
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(server.stdout.take().unwrap()).lines().map_while(Result::ok);
         let (sender, messages) = channel();
@@ -145,7 +154,7 @@ impl Host {
         });
         let mut host =
             Self { server, messages, unclaimed: Vec::new(), meta: json!({}), last_id: 0 };
-        let client = json!({"name": "test", "version": "1"});
+        let client = json!({"name": name, "version": "1"});
         if revision == NEWEST {
             host.meta = json!({
                 "io.modelcontextprotocol/protocolVersion": revision,
