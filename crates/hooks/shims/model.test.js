@@ -1,24 +1,34 @@
 // Runs a real host against a scripted model on loopback: `node model.test.js PROGRAM ARGUMENTS...`.
-// The model speaks Anthropic's streaming API. It makes the calls in the file `calls`, one a turn, and
-// saves their results in `told` and the names of its tools in `offered`.
+// The model speaks Anthropic's and OpenAI's streaming APIs. It makes the calls in the file `calls`, one a turn,
+// and saves their results in `told` and the names of its tools in `offered`.
 import { spawn } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 
-/** @type {{ name: string, input: Payload }[]} */
+/**
+ * A call is made again for as long as its result holds the text `repeatOn`.
+ * @type {{ name: string, namespace?: string, input: Payload, repeatOn?: string }[]}
+ */
 const CALLS = JSON.parse(readFileSync("calls", "utf8"));
 
 /** OpenClaw invents a name for each background process. A call stands for the first with this word. */
 const PROCESS_PLACEHOLDER = "PROCESS_ID";
 
 /** @type {(request: Payload) => Payload[]} */
-function events({ model, tools = [], messages = [] }) {
+function anthropicEvents({ model, tools = [], messages = [] }) {
   /** @type {Payload[][]} */
   const turns = messages.map((/** @type {Payload} */ message) => [message.content].flat());
-  const results = turns.filter((blocks) => blocks.some((block) => block.type === "tool_result"));
-  // A skill's text comes in a block beside its result.
-  const told = JSON.stringify(results.map((blocks) => JSON.stringify(blocks.map((it) => it.content ?? it.text))));
+  const attempts = turns.filter((blocks) => blocks.some((block) => block.type === "tool_result"));
+  /** @type {string[]} */
+  const results = [];
+  for (const blocks of attempts) {
+    // A skill's text comes in a block beside its result.
+    const result = JSON.stringify(blocks.map((it) => it.content ?? it.text));
+    const repeatOn = CALLS[results.length]?.repeatOn;
+    if (!repeatOn || !result.includes(repeatOn)) results.push(result);
+  }
+  const told = JSON.stringify(results);
   // Hosts also ask for titles and summaries, without tools.
   const isAgent = tools.length > 0;
   if (isAgent) {
@@ -29,7 +39,7 @@ function events({ model, tools = [], messages = [] }) {
   const processId = told.match(/session ([\w-]+), pid/)?.[1] ?? "";
   const [content_block, delta] = call
     ? [
-        { type: "tool_use", id: `toolu_${results.length}`, name: call.name, input: {} },
+        { type: "tool_use", id: `toolu_${attempts.length}`, name: call.name, input: {} },
         { type: "input_json_delta", partial_json: JSON.stringify(call.input).replace(PROCESS_PLACEHOLDER, processId) },
       ]
     : [
@@ -40,7 +50,7 @@ function events({ model, tools = [], messages = [] }) {
   return [
     {
       type: "message_start",
-      message: { id: `msg_${results.length}`, type: "message", role: "assistant", model, content: [], usage },
+      message: { id: `msg_${attempts.length}`, type: "message", role: "assistant", model, content: [], usage },
     },
     { type: "content_block_start", index: 0, content_block },
     { type: "content_block_delta", index: 0, delta },
@@ -50,8 +60,31 @@ function events({ model, tools = [], messages = [] }) {
   ];
 }
 
+/** @type {(request: Payload) => Payload[]} */
+function openaiEvents({ tools = [], input = [] }) {
+  /** @type {Payload[]} */
+  const results = input.filter((/** @type {Payload} */ item) => item.type === "function_call_output");
+  writeFileSync("told", JSON.stringify(results.map((result) => JSON.stringify(result.output))));
+  writeFileSync("offered", JSON.stringify(tools.map((/** @type {Payload} */ tool) => tool.name ?? tool.type)));
+  const call = CALLS[results.length];
+  const item = call
+    ? {
+        type: "function_call",
+        call_id: `call_${results.length}`,
+        namespace: call.namespace,
+        name: call.name,
+        arguments: JSON.stringify(call.input),
+      }
+    : { type: "message", role: "assistant", content: [{ type: "output_text", text: "Done." }] };
+  return [
+    { type: "response.output_item.done", item },
+    { type: "response.completed", response: { id: `resp_${results.length}` } },
+  ];
+}
+
 createServer(async (request, response) => {
   const body = /** @type {Payload} */ (await json(request).catch(() => ({})));
+  const events = request.url === "/v1/responses" ? openaiEvents : anthropicEvents;
   response.writeHead(200, { "content-type": "text/event-stream" });
   response.end(
     events(body)

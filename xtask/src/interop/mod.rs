@@ -2,7 +2,9 @@
 
 mod container;
 mod editors;
+mod far_project;
 mod hosts;
+mod mcp;
 mod namespace;
 mod node;
 mod ripgrep;
@@ -26,10 +28,14 @@ pub(crate) enum Peer {
     Container,
     /// vim and top, through attach
     Editors,
-    /// OpenCode, OpenClaw and Claude Code, with a scripted model; slow, so not in CI
+    /// OpenCode, OpenClaw, Claude Code and Codex, with a scripted model; slow, so not in CI
     Hosts,
+    /// Only those checks of the hosts that use sandwire-mcp
+    HostsMcp,
     /// The tools of those hosts, each of which we must have classified
     HostTools,
+    /// The official MCP client SDK
+    Mcp,
     /// Servers in a pid namespace, as in a container
     Namespace,
     /// The hook shims, under Node
@@ -52,6 +58,7 @@ const IN_CI: &[Peer] = &[
     Peer::Container,
     Peer::Editors,
     Peer::HostTools,
+    Peer::Mcp,
     Peer::Namespace,
     Peer::Node,
     Peer::Ripgrep,
@@ -68,7 +75,9 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
             Peer::Container => container::run(sh, &home)?,
             Peer::Editors => editors::run(sh, &home)?,
             Peer::Hosts => hosts::run(sh, &home)?,
+            Peer::HostsMcp => hosts::check_mcp(sh, &home)?,
             Peer::HostTools => hosts::check_tools(sh, &home)?,
+            Peer::Mcp => mcp::run(sh, &home)?,
             Peer::Namespace => namespace::run(&home)?,
             Peer::Node => node::run(&home)?,
             Peer::Ripgrep => ripgrep::run(sh, home)?,

@@ -1,6 +1,8 @@
 //! The real coding agents, each driven by a scripted model.
 
 mod claude;
+mod codex;
+mod mcp;
 mod openclaw;
 mod opencode;
 mod project;
@@ -30,8 +32,13 @@ struct Hosts {
     claude_types: PathBuf,
 }
 
-/// Sends each decision through each host.
+/// Sends each decision through each host, and then has each work through `sandwire-mcp`.
 pub(super) fn run(sh: &Shell, home: &Home) -> Result<()> {
+    let gates = check_gates(sh, home);
+    check_mcp(sh, home).and(gates)
+}
+
+fn check_gates(sh: &Shell, home: &Home) -> Result<()> {
     let checks: [Check<Hosts>; 14] = [
         ("OpenCode 1", |hosts| opencode::decisions(hosts, opencode::Version::One)),
         ("OpenCode 2", |hosts| opencode::decisions(hosts, opencode::Version::Two)),
@@ -49,6 +56,21 @@ pub(super) fn run(sh: &Shell, home: &Home) -> Result<()> {
         ("OpenClaw's questions", openclaw::questions),
     ];
     crate::checks::run("hosts", &Hosts::install(sh, home)?, &checks)
+}
+
+pub(super) fn check_mcp(sh: &Shell, home: &Home) -> Result<()> {
+    crate::tools::debian_packages(sh, super::far_project::DEBIAN_PACKAGES)?;
+    let checks: [Check<(Hosts, PathBuf)>; 5] = [
+        ("OpenCode 1", |(hosts, _)| mcp::opencode_1(hosts)),
+        ("OpenCode 2", |(hosts, _)| mcp::opencode_2(hosts)),
+        ("Claude Code", |(hosts, _)| mcp::claude(hosts)),
+        ("OpenClaw", |(hosts, _)| mcp::openclaw(hosts)),
+        ("Codex", |(hosts, codex)| mcp::codex(hosts, codex)),
+    ];
+    // Codex has no gates, so the other checks need not fetch it.
+    let codex = npm(sh, "@openai/", "codex", "0.182.0")?
+        .join("@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex");
+    crate::checks::run("hosts-mcp", &(Hosts::install(sh, home)?, codex), &checks)
 }
 
 /// Fails if a host has a tool that we have not classified.
@@ -80,7 +102,7 @@ impl Hosts {
 }
 
 /// The full path, since the hosts do not get the developer's `PATH`.
-fn node(sh: &Shell) -> Result<PathBuf> {
+pub(super) fn node(sh: &Shell) -> Result<PathBuf> {
     let major: u32 = cmd!(sh, "node --print parseInt(process.versions.node)").read()?.parse()?;
     ensure!(major >= NODE_MAJOR, "the hosts need Node.js {NODE_MAJOR}, and this is {major}");
     Ok(cmd!(sh, "node --print process.execPath").read()?.into())

@@ -1,6 +1,6 @@
 //! A scratch project with our gates installed, in which a host makes a list of calls.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sandwire_testkit::Run;
@@ -73,9 +73,13 @@ pub(super) fn touch(tool: &str, file: &str) -> Value {
 }
 
 impl Project {
-    pub(super) fn new(hosts: &Hosts, provider: &str, more_rules: &str) -> Self {
+    pub(super) fn without_gates(hosts: &Hosts) -> Self {
         let home = Home { dir: TempDir::new().unwrap(), binaries: hosts.binaries.clone() };
-        let project = Self { home, node: hosts.node.clone() };
+        Self { home, node: hosts.node.clone() }
+    }
+
+    pub(super) fn new(hosts: &Hosts, provider: &str, more_rules: &str) -> Self {
+        let project = Self::without_gates(hosts);
         project.write("policy.toml", &format!("{POLICY}\n{more_rules}"));
         let install = ["hooks", "install", "--policy", "policy.toml", "--provider", provider];
         project.home.guardian(&install).run().ok();
@@ -109,15 +113,21 @@ impl Project {
         TARGETS.into_iter().filter(|name| self.path(folder).join(name).exists()).collect()
     }
 
-    /// The model, with no network and none of the developer's keys. Append the host's command line.
-    pub(super) fn model(&self) -> Command {
-        let mut command = self.home.offline(&self.node);
+    /// A program with no network and none of the developer's keys.
+    pub(super) fn isolated(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = self.home.offline(program);
         command
             .env_clear()
             .env("HOME", self.home.dir.path())
             .env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin")
-            .env("ANTHROPIC_API_KEY", "none")
-            .arg(script("model.test.js"));
+            .env("ANTHROPIC_API_KEY", "none");
+        command
+    }
+
+    /// The scripted model. Append the host's command line.
+    pub(super) fn model(&self) -> Command {
+        let mut command = self.isolated(&self.node);
+        command.arg(script("model.test.js"));
         command
     }
 

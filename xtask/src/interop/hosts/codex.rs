@@ -1,0 +1,19 @@
+//! Codex.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::project::{MODEL_URL, Project};
+
+pub(super) fn host(codex: &Path, project: &Project) -> Command {
+    let config = format!(
+        "model = 'scripted'\nmodel_provider = 'scripted'\n\
+         [model_providers.scripted]\nname = 'scripted'\nbase_url = '{MODEL_URL}/v1'\n"
+    );
+    project.write(".codex/config.toml", &config);
+    let mut host = project.model();
+    // Otherwise it refuses the calls that it would ask a person about.
+    let unasked = "--dangerously-bypass-approvals-and-sandbox";
+    host.arg(codex).args(["exec", "--skip-git-repo-check", unasked, "go"]);
+    host
+}
