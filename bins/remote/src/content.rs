@@ -17,6 +17,8 @@ use crate::files::{AHEAD, each};
 use crate::target::Target;
 use crate::{NAME, SOME_FAILED};
 
+const UNREPORTED: &str = "the file was changed, but its hash cannot be printed";
+
 #[derive(clap::Args)]
 pub(crate) struct Cat {
     #[arg(required = true)]
@@ -138,9 +140,10 @@ impl EditArgs {
                 "hash": edited.hash,
                 "count": replaced.count,
                 "lines": replaced.lines,
-            }))?;
+            }))
+            .context(UNREPORTED)?;
         } else {
-            print(edited.hash)?;
+            print(edited.hash).context(UNREPORTED)?;
         }
         Ok(0)
     }
@@ -174,7 +177,7 @@ impl Write {
         options.require_writable(!self.force).create_parents(true);
         let client = self.target.client().await?;
         match client.write_from(&self.path, stdio::stdin()?, &options).await {
-            Ok(hash) => print(hash)?,
+            Ok(hash) => print(hash).context(UNREPORTED)?,
             Err(error) => return failure(error),
         }
         Ok(0)

@@ -27,8 +27,7 @@ pub(crate) fn run() -> Result<()> {
         searches.local(&name, &words, Target::AtMost(1.15))?;
         searches.on_link(&words, Target::AtLeast(1.25))?;
     }
-    for (name, words) in
-        [("`grep` with 80 MB of output", &["grep", "self"][..]), ("`find`", &["find"])]
+    for (name, words) in [("`grep` of a common word", &["grep", "self"][..]), ("`find`", &["find"])]
     {
         searches.local(name, words, Target::None)?;
         searches.on_link(words, Target::None)?;

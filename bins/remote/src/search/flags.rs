@@ -242,6 +242,14 @@ pub(super) struct PrintFlags {
     #[arg(long)]
     no_heading: bool,
 
+    /// No colours; the default
+    #[arg(long, value_name = "WHEN", value_parser = ["never"])]
+    color: Option<String>,
+
+    /// Read no configuration file; the default
+    #[arg(long)]
+    no_config: bool,
+
     /// Leave out longer lines
     #[arg(long, short = 'M', value_name = "BYTES")]
     pub(super) max_columns: Option<usize>,

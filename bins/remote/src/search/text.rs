@@ -139,8 +139,7 @@ impl<'a> TextMatches<'a> {
         match self.flags.output() {
             GrepOutput::Lines => self.print_binary_note(&file, found, output).await,
             GrepOutput::Counts => {
-                let counts_matches =
-                    self.flags.count_matches || self.flags.only_matching || self.matching.multiline;
+                let counts_matches = self.flags.count_matches || self.flags.only_matching;
                 let count = if counts_matches && !self.matching.invert_match {
                     found.stats.matches
                 } else {

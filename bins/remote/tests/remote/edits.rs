@@ -61,8 +61,8 @@ fn a_refused_edit_says_why_and_changes_nothing() {
     sandwire-remote: dir: is a directory
     sandwire-remote: missing: no such file or directory
     sandwire-remote: huge: an edited file may have up to 128 MiB
-    sandwire-remote: fixed: permission denied
-    sandwire-remote: fixed: permission denied
+    sandwire-remote: fixed: permission denied, because it is not writable
+    sandwire-remote: fixed: permission denied, because it is not writable
     sandwire-remote: f: file exists
     sandwire-remote: f/below: not a directory
     ");
@@ -202,4 +202,14 @@ async fn a_client_outlives_its_link_and_repeats_only_what_changes_nothing() {
     assert!(cut.link().is_some() && !cut.never_started(), "{cut}");
     assert_eq!(client.stat("absent").await.unwrap_err().kind(), Some(ErrorKind::NotFound));
     assert_eq!(place.read("far/f"), "a");
+}
+
+#[test]
+fn write_makes_what_a_broken_link_names_and_nothing_when_it_fails() {
+    let place = Place::with(&[("far/link", "-> second"), ("far/second", "-> real")]);
+    place.cli("write link").feed(b"text").ok();
+    assert_eq!(place.read("far/real"), "text");
+    place.run("write new/.").fails(1);
+    place.run(&format!("write new/f --if-hash {}", hash_of(b""))).fails(1);
+    assert_eq!(place.names("far"), "link real second");
 }

@@ -39,11 +39,11 @@ fn the_exit_code_tells_a_match_from_none_and_from_a_failure() {
             .map(|words| place.run(words).fails(2));
     insta::assert_snapshot!(complaints.concat() + &place.plainly("grep needle").fails(2), @r"
     sandwire-remote: missing: no such file or directory
-    sandwire-remote: the search: the pattern is no valid regular expression: unclosed group
-    sandwire-remote: the search: a pattern with a line end needs a multiline search
-    sandwire-remote: the search: unrecognized file type: absent
+    sandwire-remote: cannot search: invalid regular expression: unclosed group
+    sandwire-remote: cannot search: a pattern with a line end needs a multiline search
+    sandwire-remote: cannot search: unrecognized file type: absent
     sandwire-remote: no: no such file or directory
-    sandwire-remote: the search: the server speaks only protocol 3, which cannot search; `sandwire-remote install` puts a newer one there
+    sandwire-remote: cannot search: the server speaks only protocol 3, which cannot search; `sandwire-remote install` puts a newer one there
     ");
 }
 
@@ -73,8 +73,11 @@ fn a_root_hides_what_lies_outside() {
         ("far/peek", "-> ../outside/secret"),
         ("far/.ignore", "-> ../outside/secret"),
         ("far/same", "-> inside"),
+        ("far/.venv/lib/f", ""),
+        ("far/.venv/lib64", "-> lib"),
     ]);
     assert_eq!(place.confined("grep needle").ok(), "inside:1:needle\n");
+    assert_eq!(place.confined("find -L --sort=path .venv").ok(), ".venv/lib/f\n.venv/lib64/f\n");
     let outside = place.path("outside").display().to_string();
     for paths in ["-L", "door", "peek", "..", "../outside/secret", "--cwd door", &outside] {
         for command in ["grep needle", "find", "find --json --dirs"] {
@@ -110,8 +113,8 @@ fn what_cannot_be_searched_is_named_and_the_rest_is_searched() {
     let complaints = [r"\w".repeat(20_000), r"\w{1000}{1000}".into()]
         .map(|pattern| place.run(&format!("grep {pattern} fine")).fails(2));
     insta::assert_snapshot!(complaints.concat(), @r"
-    sandwire-remote: the search: the patterns may have up to 32 KiB
-    sandwire-remote: the search: the pattern is too large once it is compiled
+    sandwire-remote: cannot search: the patterns may have up to 32 KiB
+    sandwire-remote: cannot search: the pattern is too large once it is compiled
     ");
 }
 

@@ -30,7 +30,15 @@ pub(super) struct Target(Place);
 
 impl Target {
     pub(super) fn of(paths: &Paths, path: &str) -> io::Result<Self> {
-        paths.entry(&paths.written(&paths.expand(path)?)?).map(Self)
+        let mut path = paths.expand(path)?;
+        // As a shell does, it makes the file that a broken link names. Version 3 fails there.
+        while paths.extended
+            && paths.resolved(&path).is_err_and(|error| error.kind() == ErrorKind::NotFound)
+            && let Ok(link) = paths.entry(&path)?.read_link()
+        {
+            path = path.with_file_name(link);
+        }
+        paths.entry(&paths.written(&path)?).map(Self)
     }
 
     pub(super) fn directory(&self) -> &Path {
@@ -58,6 +66,7 @@ impl Target {
     pub(super) fn check_writable(&self) -> io::Result<()> {
         match rustix::fs::accessat(CWD, &*self.0, Access::WRITE_OK, AtFlags::EACCESS) {
             Err(Errno::NOENT) => Ok(()),
+            Err(Errno::ACCESS) => Err(denied("it is not writable")),
             checked => Ok(checked?),
         }
     }
@@ -92,7 +101,12 @@ impl Draft {
         // Named and locked as a copy's partial file is, so that it is swept only if this server dies.
         let name = unique_name()?;
         let mut builder = tempfile::Builder::new();
-        let file = builder.prefix(&name).rand_bytes(0).make_in(target.directory(), create)?;
+        let file = match builder.prefix(&name).rand_bytes(0).make_in(target.directory(), create) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                return Err(denied("its directory is not writable"));
+            }
+            made => made?,
+        };
         _ = file.as_file().try_lock();
         Ok(Self(file))
     }
@@ -142,6 +156,10 @@ impl Draft {
         self.0.persist(&*target.0)?;
         Ok(Outcome::Replaced)
     }
+}
+
+fn denied(reason: &str) -> io::Error {
+    io::Error::new(ErrorKind::PermissionDenied, format!("permission denied, because {reason}"))
 }
 
 /// An access control list is among them. One that this user may not set is left out.

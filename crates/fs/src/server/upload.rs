@@ -25,10 +25,12 @@ impl Upload {
         parents: bool,
         conditions: Conditions,
     ) -> io::Result<Self> {
-        if path.ends_with('/') {
-            return Err(Errno::ISDIR.into());
+        if path.ends_with('/') || path.ends_with("/.") {
+            return Err(io::Error::new(ErrorKind::IsADirectory, "the path names a directory"));
         }
+        // A file that has a hash has its directories.
         if parents
+            && conditions.if_hash.is_none()
             && let Some(parent) = paths.expand(path)?.parent()
             && let Err(error) = paths.target(parent).and_then(|found| found.metadata())
             && error.kind() == ErrorKind::NotFound

@@ -16,7 +16,7 @@ use crate::tree::decompressed;
 const REQUESTS_AHEAD: usize = 16;
 
 /// What errors call a search, in place of a path.
-pub(super) const SEARCH: &str = "the search";
+pub(super) const SEARCH: &str = "cannot search";
 
 pub(super) struct Receiver {
     pipeline: Pipeline,

@@ -23,6 +23,9 @@ use crate::tree::Namespace;
 /// What a thread holds of a file: a line with its context, or all of it in a multiline search.
 const MAX_HELD_BYTES: usize = 32 << 20;
 
+/// A file up to this size is looked at as a whole first. Its bytes then stay in the processor's cache.
+const HEAD_BYTES: usize = 256 << 10;
+
 /// With these a line still fits into a frame.
 const MAX_POSITIONS: usize = 1_000_000;
 
@@ -46,8 +49,13 @@ pub(super) fn run(walker: &Walker, matcher: &RegexMatcher, query: &Query) {
     }
     walker.run(|| {
         // Its own copy, so that the threads do not compete for the matcher's caches.
-        let mut worker =
-            Worker { walker, query, matcher: matcher.clone(), searcher: builder.build() };
+        let mut worker = Worker {
+            walker,
+            query,
+            matcher: matcher.clone(),
+            searcher: builder.build(),
+            head: Vec::with_capacity(HEAD_BYTES),
+        };
         move |entry: &DirEntry, batch: &mut Batch| worker.visit(entry, batch)
     });
 }
@@ -57,6 +65,8 @@ struct Worker<'a> {
     query: &'a Query,
     matcher: RegexMatcher,
     searcher: Searcher,
+    /// The beginning of the current file.
+    head: Vec<u8>,
 }
 
 impl Worker<'_> {
@@ -74,8 +84,39 @@ impl Worker<'_> {
         }
     }
 
+    /// Whether nothing would be told of a file in which the pattern occurs nowhere. Most files are
+    /// such, and need neither their lines counted nor a look for a NUL.
+    fn may_skip(&self, entry: &DirEntry) -> bool {
+        let Query { invert, crlf, positions, binary, output, .. } = *self.query;
+        let is_by_line = self.matcher.line_terminator().is_some() && !crlf;
+        // A binary file that is searched has line ends in place of its NULs.
+        let keeps_nuls = binary == Binary::Text || (binary == Binary::Skip && entry.depth() > 0);
+        is_by_line && keeps_nuls && !invert && !positions && output != GrepOutput::FilesWithoutMatch
+    }
+
+    /// Returns whether that was all of the file.
+    fn read_head(&mut self, file: &File) -> io::Result<bool> {
+        while self.head.len() < self.head.capacity() {
+            if rustix::io::read(file, rustix::buffer::spare_capacity(&mut self.head))? == 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn head_may_match(&self) -> io::Result<bool> {
+        // The searcher decodes a file that begins with a byte order mark.
+        let may_be_marked = matches!(self.head.first(), Some(0xef | 0xfe | 0xff));
+        Ok(may_be_marked || self.matcher.find_candidate_line(&self.head)?.is_some())
+    }
+
     fn search(&mut self, entry: &DirEntry, batch: &mut Batch) -> io::Result<()> {
         let file = self.walker.paths.open(entry.path())?;
+        self.head.clear();
+        if self.may_skip(entry) && self.read_head(&file)? && !self.head_may_match()? {
+            self.walker.count_file(self.head.len() as u64);
+            return Ok(());
+        }
         self.searcher.set_binary_detection(match self.query.binary {
             Binary::Text => BinaryDetection::none(),
             Binary::Skip if entry.depth() > 0 => BinaryDetection::quit(0),
@@ -91,7 +132,8 @@ impl Worker<'_> {
             has_begun: false,
             stats: FileStats::default(),
         };
-        let searched = self.searcher.search_reader(&self.matcher, &mut reader, &mut sink);
+        let searched =
+            self.searcher.search_reader(&self.matcher, self.head.chain(&mut reader), &mut sink);
         sink.end(searched.is_ok());
         match searched {
             // The searcher's one error of its own is its limit on memory.
@@ -245,7 +287,12 @@ impl Sink for FileSink<'_, '_> {
             None => Vec::new(),
         };
         self.stats.matched_lines +=
-            if self.query.multiline { found.lines().count() as u64 } else { 1 };
+            match (searcher.multi_line_with_matcher(self.matcher), gives_lines) {
+                (true, true) => found.lines().count(),
+                // Matches that touch come as one, and ripgrep counts each.
+                (true, false) => positions.len().max(1),
+                (false, _) => 1,
+            } as u64;
         if self.query.positions {
             self.stats.matches += positions.len() as u64;
         }

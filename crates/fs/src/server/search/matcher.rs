@@ -47,7 +47,7 @@ pub(super) fn compile(query: &Query) -> io::Result<RegexMatcher> {
             ErrorKind::Regex(text) if text.contains("size limit") => {
                 "the pattern is too large once it is compiled".into()
             }
-            _ => format!("the pattern is no valid regular expression: {}", reason(&error)),
+            _ => format!("invalid regular expression: {}", reason(&error)),
         })
     })
 }

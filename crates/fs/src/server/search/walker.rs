@@ -67,6 +67,9 @@ impl Walker {
                     builder.add(&path);
                     starts.insert(path, name);
                 }
+                Err(_) if name == "-" => {
+                    missing.push(problem(name, &invalid("stdin is not searched")))
+                }
                 Err(error) => missing.push(problem(name, &error)),
             }
         }
@@ -86,11 +89,12 @@ impl Walker {
     }
 
     /// The walk opens directories and ignore files by their paths. Under a root, Landlock keeps
-    /// this thread and those that it starts from reading anything outside. Whatever is reported is
+    /// this thread and those that it starts from reading any file outside. Whatever is reported is
     /// also looked up beneath the root, which holds on kernels without Landlock too.
     pub(super) fn confine_thread(&self) {
         let Some(root) = self.paths.root() else { return };
-        let reading = AccessFs::ReadFile | AccessFs::ReadDir;
+        // Directories stay open to it, since it looks for loops among all above a link.
+        let reading = AccessFs::ReadFile;
         _ = Ruleset::default()
             .handle_access(reading)
             .and_then(|ruleset| ruleset.create())
