@@ -175,12 +175,8 @@ async fn move_to(
         || client.stat(last).await.is_ok_and(|entry| entry.kind == Kind::Dir);
     change(paths, async |from| {
         let to = if into { &last.join(from.file_name().unwrap_or_default()) } else { last };
-        let moved = match client.rename(from, to).await {
-            Err(error) if force && error.kind() == Some(ErrorKind::AlreadyExists) => {
-                client.replace(from, to).await
-            }
-            moved => moved,
-        };
+        let moved =
+            if force { client.rename_over(from, to).await } else { client.rename(from, to).await };
         moved.with_context(|| format!("cannot move to {}", to.display()))
     })
     .await

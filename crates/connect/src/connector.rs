@@ -28,6 +28,7 @@ pub struct Connector {
     address: Address,
     dialer: Option<Dialer>,
     far_bin: Option<String>,
+    local_binaries: Option<String>,
     user: Option<String>,
     connect_timeout: Option<Duration>,
     silence: Option<Duration>,
@@ -50,6 +51,7 @@ impl Connector {
             address,
             dialer: None,
             far_bin: None,
+            local_binaries: None,
             user: None,
             connect_timeout: None,
             silence: Patience::default().silence,
@@ -77,6 +79,12 @@ impl Connector {
     /// other two are taken to lie beside it.
     pub fn far_bin(self, path: impl Into<String>) -> Self {
         Self { far_bin: Some(path.into()), shared: Arc::default(), ..self }
+    }
+
+    /// The directory that has the binaries for the address `local`, if they are not on `PATH`. Unlike
+    /// [`far_bin`](Self::far_bin), it leaves commands and files to be served within this process.
+    pub fn local_binaries(self, directory: impl Into<String>) -> Self {
+        Self { local_binaries: Some(directory.into()), ..self }
     }
 
     /// As whom an agent starts the far end: `USER[:GROUP]`. Without an agent, that then fails.
@@ -178,9 +186,10 @@ impl Connector {
 
     /// The program that stands for `far_end` in this place.
     fn program(&self, far_end: &FarEnd<'_>) -> String {
-        match &self.far_bin {
-            Some(path) => beside(path, far_end.program).unwrap_or_else(|| path.clone()),
-            None => far_end.program.into(),
+        match (&self.far_bin, &self.local_binaries, &self.address) {
+            (Some(path), ..) => beside(path, far_end.program).unwrap_or_else(|| path.clone()),
+            (None, Some(directory), Address::Local) => format!("{directory}/{}", far_end.program),
+            _ => far_end.program.into(),
         }
     }
 

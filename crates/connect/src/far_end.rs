@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use sandwire_transport::Stream;
 
 /// The binaries that `install` puts side by side.
-const BINARIES: [&str; 3] = [AGENT.program, "sandwire-guardian", "sandwire-remote"];
+pub(crate) const BINARIES: [&str; 3] = [AGENT.program, "sandwire-guardian", "sandwire-remote"];
 
 pub(crate) const AGENT: FarEnd = FarEnd {
     program: "sandwire-agent",

@@ -69,6 +69,12 @@ impl Forwarding {
         &self.endpoint
     }
 
+    /// Ends it, as dropping does, and waits until it has let go of a port or socket on this machine.
+    pub async fn close(self) {
+        self.task.abort();
+        _ = self.task.await;
+    }
+
     /// Resolves if a reverse forward cannot listen again within the connector's time to reconnect.
     pub async fn failed(self) -> Error {
         self.task.await.unwrap_or_else(|ended| LinkError::from(io::Error::from(ended)).into())

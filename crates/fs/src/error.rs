@@ -109,9 +109,14 @@ impl Error {
         }
     }
 
-    /// Whether the request certainly never reached the server.
+    /// Whether the request certainly had no effect, because it never reached the server or was refused
+    /// as a whole.
     pub fn never_started(&self) -> bool {
-        matches!(self, Self::Link(error) if error.never_started())
+        match self {
+            Self::Link(error) => error.never_started(),
+            Self::Stale { .. } | Self::Mismatch { .. } | Self::Refused { .. } => true,
+            _ => false,
+        }
     }
 
     /// How the link has failed, if that is the cause.

@@ -1,10 +1,14 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod error;
+
 pub use bytes::Bytes;
+pub use error::Error;
 pub use sandwire_connect as connect;
 pub use sandwire_connect::{
-    Address, AddressError, Connector, Endpoint, Forwarding, LinkError, LinkErrorKind, PartialOutput,
+    Address, AddressError, Connector, Endpoint, Forwarding, InstallError, Installed, LinkError,
+    LinkErrorKind, PartialOutput,
 };
 pub use sandwire_exec as exec;
 pub use sandwire_fs as fs;
@@ -22,60 +26,6 @@ pub struct Sandbox {
     sessions: session::Client,
 }
 
-/// Any error of a [`Sandbox`] or of its clients.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The text is no address.
-    #[error(transparent)]
-    Address(#[from] AddressError),
-    /// The place was not reached, so nothing ran.
-    #[error(transparent)]
-    Connect(#[from] LinkError),
-    /// From a command.
-    #[error(transparent)]
-    Exec(#[from] exec::Error),
-    /// From a session.
-    #[error(transparent)]
-    Session(#[from] session::Error),
-    /// From files.
-    #[error(transparent)]
-    Files(#[from] fs::Error),
-}
-
-impl Error {
-    /// Whether the request certainly had no effect, in any attempt. Only then is it safe to repeat.
-    pub fn never_started(&self) -> bool {
-        match self {
-            Self::Address(_) => true,
-            Self::Connect(error) => error.never_started(),
-            Self::Exec(error) => error.never_started(),
-            Self::Session(error) => error.never_started(),
-            Self::Files(error) => error.never_started(),
-        }
-    }
-
-    /// How the link has failed, if that is the cause.
-    pub fn link(&self) -> Option<&LinkError> {
-        match self {
-            Self::Address(_) => None,
-            Self::Connect(error) => Some(error),
-            Self::Exec(error) => error.link(),
-            Self::Session(error) => error.link(),
-            Self::Files(error) => error.link(),
-        }
-    }
-
-    /// What had been collected of a command's output.
-    pub fn partial_output(&self) -> Option<&PartialOutput> {
-        match self {
-            Self::Exec(error) => error.partial_output(),
-            Self::Session(error) => error.partial_output(),
-            _ => None,
-        }
-    }
-}
-
 impl Sandbox {
     /// The sandbox at `address`, once its agent has answered.
     pub async fn connect(address: &str) -> Result<Self, Error> {
@@ -87,6 +37,11 @@ impl Sandbox {
     /// The sandbox that `connector` reaches. Nothing is opened yet.
     pub fn new(connector: Connector) -> Self {
         Self { sessions: session::Client::new(connector.clone()), connector }
+    }
+
+    /// How it reaches its place. [`Connector::install`] puts the binaries there.
+    pub fn connector(&self) -> &Connector {
+        &self.connector
     }
 
     /// Runs a command, and collects its output.

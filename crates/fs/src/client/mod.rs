@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use sandwire_connect::{Connector, FarEnd, Local};
-use sandwire_fs_proto::{Entry, Op, Pane, Processes, Reply, Request};
+use sandwire_fs_proto::{Entry, ErrorKind, Op, Pane, Processes, Reply, Request};
 use sandwire_transport::Stream;
 
 pub use self::edit::{Edited, Mismatch, hash_of};
@@ -157,6 +157,20 @@ impl Client {
     /// Moves a file over one that exists.
     pub async fn replace(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<(), Error> {
         self.tell(from, |from| Request::Replace { from, to: to_wire(to) }).await
+    }
+
+    /// Moves something to a name that is free, or a file over one that exists.
+    pub async fn rename_over(
+        &self,
+        from: impl AsRef<Path>,
+        to: impl AsRef<Path>,
+    ) -> Result<(), Error> {
+        match self.rename(&from, &to).await {
+            Err(error) if error.kind() == Some(ErrorKind::AlreadyExists) => {
+                self.replace(from, to).await
+            }
+            renamed => renamed,
+        }
     }
 
     /// Removes a file, a link or an empty directory.

@@ -5,7 +5,6 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::FutureExt;
 use sandwire_fs_proto::{Failure, Location, Node, Role, Span};
 
 use super::worker::Worker;
@@ -27,14 +26,14 @@ impl LocalEnd {
         Self { worker: Worker::start(None, switch.clone(), turn), switch }
     }
 
-    fn change<T: Send + 'static>(
+    fn change<T: Send + Sync + 'static>(
         &self,
         call: impl FnOnce(&mut Tree) -> io::Result<T> + Send + 'static,
     ) -> Pending<T> {
         self.worker.run(|tree| on_open_tree(tree, call))
     }
 
-    fn read<T: Send + 'static>(
+    fn read<T: Send + Sync + 'static>(
         &self,
         call: impl FnOnce(&mut Tree) -> io::Result<T> + Send + 'static,
     ) -> Pending<T> {
@@ -52,7 +51,7 @@ fn on_open_tree<T>(
 
 impl End for LocalEnd {
     fn ping(&self) -> Pending<()> {
-        std::future::ready(Ok(())).boxed()
+        Box::pin(std::future::ready(Ok(())))
     }
 
     fn make_dirs(&self, path: &str) -> Pending<()> {

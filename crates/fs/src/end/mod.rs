@@ -8,8 +8,8 @@ mod worker;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::future::BoxFuture;
 use sandwire_fs_proto::{Failure, Location, Node, Role, Span};
+use std::pin::Pin;
 use tokio::sync::OwnedMutexGuard;
 
 pub(crate) use self::local::LocalEnd;
@@ -18,8 +18,8 @@ use self::remote::RemoteEnd;
 use crate::tree::{Edit, MapRequest, Mapped, Page, Piece, Selection};
 use crate::{Client, Error};
 
-/// The outcome of a call that has been made.
-pub(crate) type Pending<T> = BoxFuture<'static, Result<T, Error>>;
+/// The outcome of a call that has been made. It is `Sync` so that a copy's future is `Send`.
+pub(crate) type Pending<T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + Sync>>;
 
 /// A connection has one open tree, so copies take turns. A turn lasts until both ends have closed.
 pub(crate) type Turn = Arc<OwnedMutexGuard<()>>;

@@ -22,7 +22,7 @@ macro_rules! call {
             $reply => Ok($outcome),
             other => Err(Error::unexpected("", other)),
         });
-        outcome.boxed()
+        Box::pin(outcome)
     }};
 }
 

@@ -40,7 +40,7 @@ impl<S: Send + 'static> Worker<S> {
     }
 
     /// For a call that changes something.
-    pub(super) fn run<T: Send + 'static>(
+    pub(super) fn run<T: Send + Sync + 'static>(
         &self,
         call: impl FnOnce(&mut S) -> Result<T, Error> + Send + 'static,
     ) -> Pending<T> {
@@ -48,7 +48,7 @@ impl<S: Send + 'static> Worker<S> {
     }
 
     /// For a call that only reads. It is skipped if nobody waits for it any more.
-    pub(super) fn ask<T: Send + 'static>(
+    pub(super) fn ask<T: Send + Sync + 'static>(
         &self,
         call: impl FnOnce(&mut S) -> Result<T, Error> + Send + 'static,
     ) -> Pending<T> {
@@ -59,16 +59,16 @@ impl<S: Send + 'static> Worker<S> {
         })
     }
 
-    fn enqueue<T: Send + 'static>(
+    fn enqueue<T: Send + Sync + 'static>(
         &self,
         job: impl FnOnce(&mut S, oneshot::Sender<Result<T, Error>>) + Send + 'static,
     ) -> Pending<T> {
         if let Some(error) = &self.start_failure {
-            return std::future::ready(Err(error.clone())).boxed();
+            return Box::pin(std::future::ready(Err(error.clone())));
         }
         let (answer, answered) = oneshot::channel();
         _ = self.jobs.send(Box::new(|state| job(state, answer)));
-        answered.map(|outcome| outcome.unwrap_or(Err(Error::Interrupted))).boxed()
+        Box::pin(answered.map(|outcome| outcome.unwrap_or(Err(Error::Interrupted))))
     }
 }
 

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use sandwire_connect::PartialOutput;
 use sandwire_session_proto::follow::{Channel, Extent, Input, Launch, Stdio, Subject, Viewer};
 use sandwire_session_proto::jobs::{JobLimits, Usage};
-use sandwire_session_proto::stream::{End, Job, Size, StartParams};
+use sandwire_session_proto::stream::{End, Job, Size, Source, StartParams};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::outbox::Outbox;
 use super::{Client, Error, Follower, Piece};
@@ -27,6 +28,7 @@ pub struct Command {
     after_input: Option<AfterInput>,
     viewer: Option<Viewer>,
     output_limit: usize,
+    stop: CancellationToken,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,6 +41,8 @@ enum AfterInput {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Output {
+    /// The job's id.
+    pub job_id: String,
     /// How it ended.
     pub end: End,
     /// What it has used, unless it did not run or the daemon is too old to tell.
@@ -63,6 +67,7 @@ impl Command {
             after_input: None,
             viewer: None,
             output_limit: 64 << 20,
+            stop: CancellationToken::new(),
         }
     }
 
@@ -168,6 +173,13 @@ impl Command {
         self
     }
 
+    /// Has [`Client::output`] [stop](Client::stop) the job when `token` is cancelled, and return what
+    /// it has printed by then. Dropping that future would leave the job running.
+    pub fn stop_on(&mut self, token: CancellationToken) -> &mut Self {
+        self.stop = token;
+        self
+    }
+
     /// The most bytes that [`Client::output`] collects. The default is 64 MiB.
     pub fn output_limit(&mut self, bytes: usize) -> &mut Self {
         self.output_limit = bytes;
@@ -248,8 +260,33 @@ impl Client {
 
     /// Runs `command` in `session`, and collects its output.
     pub async fn output(&self, session: &str, command: &Command) -> Result<Output, Error> {
-        let (job, mut follower) = self.start(session, command).await?;
+        let (job, follower) = self.start(session, command).await?;
+        let mut collected = std::pin::pin!(follower.collect(&job.id, command.output_limit));
+        let stopped = async {
+            command.stop.cancelled().await;
+            self.stop(session, &job.id).await
+        };
+        tokio::select! {
+            biased;
+            output = &mut collected => output,
+            stopped = stopped => {
+                stopped.map_err(|cause| cause.of_job(&job))?;
+                collected.await
+            }
+        }
+    }
+
+    /// Waits for the end of the job with this id, and collects up to `limit` bytes of its output,
+    /// from its start. Dropping the future leaves the job alone.
+    pub async fn output_of(&self, session: &str, job: &str, limit: usize) -> Result<Output, Error> {
+        self.follow(session, Source::Job { id: Some(job.into()) }, 0).collect(job, limit).await
+    }
+}
+
+impl Follower {
+    async fn collect(mut self, job_id: &str, limit: usize) -> Result<Output, Error> {
         let mut output = Output {
+            job_id: job_id.into(),
             end: End::Lost,
             usage: None,
             stdout: Vec::new(),
@@ -260,12 +297,16 @@ impl Client {
         let mut collected = 0;
         let partial = |output: Output| PartialOutput::new(output.stdout, output.stderr);
         loop {
-            let piece = match follower.next().await {
+            let piece = match self.next().await {
                 Ok(Some(piece)) => piece,
                 Ok(None) => break,
                 Err(cause) => {
                     let output = partial(output);
-                    return Err(Error::JobStillRunning { id: job.id, cause: cause.into(), output });
+                    return Err(Error::JobStillRunning {
+                        id: job_id.into(),
+                        cause: cause.into(),
+                        output,
+                    });
                 }
             };
             collected += match &piece {
@@ -274,8 +315,8 @@ impl Client {
                 Piece::Gone(_) | Piece::Truncated | Piece::Detach => 0,
             };
             let is_whole = !matches!(piece, Piece::Gone(_) | Piece::Truncated);
-            if !is_whole || collected > command.output_limit {
-                return Err(Error::Incomplete { id: job.id, output: partial(output) });
+            if !is_whole || collected > limit {
+                return Err(Error::Incomplete { id: job_id.into(), output: partial(output) });
             }
             match piece {
                 Piece::Gone(_) | Piece::Truncated => {}
@@ -289,8 +330,8 @@ impl Client {
             }
         }
         output.stdout.extend(line_ends.finish());
-        output.end = follower.end().unwrap_or(End::Lost);
-        output.usage = follower.usage();
+        output.end = self.end().unwrap_or(End::Lost);
+        output.usage = self.usage();
         Ok(output)
     }
 }

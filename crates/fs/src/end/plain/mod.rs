@@ -42,7 +42,7 @@ impl PlainEnd {
         Self { server: Server::new(client, switch), worker, root: Arc::default() }
     }
 
-    fn on_tree<T: Send + 'static>(
+    fn on_tree<T: Send + Sync + 'static>(
         &self,
         call: impl FnOnce(&mut Tree) -> Result<T, Error> + Send + 'static,
     ) -> Pending<T> {
@@ -54,8 +54,8 @@ fn not_begun() -> Error {
     Error::file("", ErrorKind::Invalid, "no scan has begun")
 }
 
-fn lacking<T: Send + 'static>(what: &str) -> Pending<T> {
-    std::future::ready(Err(unsupported(what))).boxed()
+fn lacking<T: Send + Sync + 'static>(what: &str) -> Pending<T> {
+    Box::pin(std::future::ready(Err(unsupported(what))))
 }
 
 impl End for PlainEnd {
@@ -64,7 +64,7 @@ impl End for PlainEnd {
     }
 
     fn ping(&self) -> Pending<()> {
-        self.server.client.call(Request::Hello {}).map(|reply| reply.map(drop)).boxed()
+        Box::pin(self.server.client.call(Request::Hello {}).map(|reply| reply.map(drop)))
     }
 
     fn make_dirs(&self, path: &str) -> Pending<()> {
@@ -163,7 +163,7 @@ impl End for PlainEnd {
     }
 
     fn receipts(&self) -> Pending<Vec<u64>> {
-        std::future::ready(Ok(Vec::new())).boxed()
+        Box::pin(std::future::ready(Ok(Vec::new())))
     }
 
     fn close(&self) -> Pending<()> {
