@@ -8,13 +8,10 @@ use sandwire_testkit::process::Signal;
 use sandwire_testkit::{Daemon, Run};
 use xshell::{Shell, cmd};
 
-use crate::tools::{BINARIES, build_static, target_dir};
+use crate::tools::{BINARIES, MCP, build_static, target_dir};
 
 /// The largest sizes of the two binaries that go into every image.
 const MAX_BYTES: [(&str, u64); 2] = [("sandwire-agent", 4_000_000), ("sandwire-remote", 7_000_000)];
-
-/// It stays on the host, so neither `install` nor the guest's image takes it.
-const MCP: &str = "sandwire-mcp";
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let built = build_static(sh, &[MCP])?;

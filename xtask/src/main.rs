@@ -7,6 +7,7 @@ mod fuzz;
 mod guest;
 mod interop;
 mod portable;
+mod python;
 mod tools;
 mod vectors;
 
@@ -40,6 +41,14 @@ enum Task {
     },
     /// Build the static binaries into an archive, and try it out
     Dist,
+    /// Build the Python package's wheel, with the static binaries in it
+    Wheel,
+    /// Lint the Python package, and test its wheel in a fresh venv
+    Python {
+        /// For pytest
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Check the crates for Windows, macOS and aarch64 Linux, on the oldest supported Rust
     Portable,
     /// Fuzz every decoder
@@ -77,6 +86,11 @@ fn run() -> anyhow::Result<()> {
         Task::Fixtures { check: false } => fixtures::add_missing(&root().join("fixtures")),
         Task::Vectors { dir } => vectors::check(&sh, &dir),
         Task::Dist => dist::run(&sh),
+        Task::Wheel => {
+            println!("{}", python::wheel(&sh)?.display());
+            Ok(())
+        }
+        Task::Python { arguments } => python::check(&sh, &arguments),
         Task::Portable => portable::run(&sh),
         Task::Fuzz { seconds, targets } => fuzz::run(&sh, seconds, &targets),
         Task::Soak => {
@@ -90,7 +104,7 @@ fn run() -> anyhow::Result<()> {
                 &sh,
                 &["socat", "openssh-server", "openssh-client", "rsync", "jq"],
             )?;
-            let binaries = tools::build_static(&sh, &["sandwire-mcp", "sandwire-bench"])?;
+            let binaries = tools::build_static(&sh, &[tools::MCP, "sandwire-bench"])?;
             sh.set_var("RIPGREP", tools::ripgrep(&sh)?);
             // Cargo's library path would slow every spawn, and so flatter the ratios.
             let bench = cmd!(sh, "{binaries}/sandwire-bench {suites...}");

@@ -7,6 +7,12 @@ use xshell::{Shell, cmd};
 
 pub(crate) const BINARIES: [&str; 3] = ["sandwire-agent", "sandwire-guardian", "sandwire-remote"];
 
+/// It stays on the host, so neither `install` nor the guest's image takes it.
+pub(crate) const MCP: &str = "sandwire-mcp";
+
+/// Packs the relocations, which are a twentieth of each binary. It needs glibc 2.36, as in Debian 12.
+const PACKED: &str = "-C link-arg=-Wl,-z,pack-relative-relocs";
+
 pub(crate) fn target_dir() -> PathBuf {
     crate::root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
@@ -24,7 +30,7 @@ pub(crate) fn build_static(sh: &Shell, extra: &[&str]) -> Result<PathBuf> {
         };
         cmd!(sh, "cargo build --quiet --release --target {target} --package {package}")
             .env("CARGO_PROFILE_RELEASE_PANIC", panic)
-            .env("RUSTFLAGS", format!("-C target-feature=+crt-static{tables}"))
+            .env("RUSTFLAGS", format!("-C target-feature=+crt-static {PACKED}{tables}"))
             .run()?;
     }
     Ok(target_dir().join(target).join("release"))

@@ -1,0 +1,184 @@
+# Made from _async/process.py by generate_sync.py. Edit that file instead.
+"""A command that runs, and its streams."""
+
+import signal
+import threading
+from typing import Self
+
+from .. import _errors, _native
+from .._arguments import Args, Data, encoded, signal_name
+from .._blocking import finish
+
+
+class Pipe:
+    """A command's stdout or stderr. It reads like a binary file, and iterating gives lines.
+
+    A read that is interrupted loses nothing. If the link is lost, reading raises an error and does not
+    seem to end.
+    """
+
+    def __init__(self, feed: _native.Feed) -> None:
+        self._feed = feed
+        self._buffer = bytearray()
+        self._lock = threading.Lock()
+
+    def _fill(self) -> bool:
+        """Add to the buffer. Give false at the end."""
+        while True:
+            with self._lock:
+                piece = self._feed.take()
+                if piece is not None:
+                    self._buffer += piece
+                    return True
+            if self._feed.is_exhausted:
+                return False
+            finish(self._feed.ready(None))
+
+    def _take(self, size: int) -> bytes:
+        with self._lock:
+            data = bytes(self._buffer[:size])
+            del self._buffer[:size]
+        return data
+
+    def read(self, size: int = -1) -> bytes:
+        """Read `size` bytes, or all if that is negative. It gives fewer only at the end."""
+        while (size < 0 or len(self._buffer) < size) and self._fill():
+            pass
+        return self._take(len(self._buffer) if size < 0 else size)
+
+    def read1(self) -> bytes:
+        """Read whatever has come, once anything has. It gives `b""` at the end."""
+        while not self._buffer:
+            piece: bytes | None = self._feed.take()
+            if piece is not None or self._feed.is_exhausted:
+                return piece or b""
+            finish(self._feed.ready(None))
+        return self._take(len(self._buffer))
+
+    def readline(self) -> bytes:
+        """Read a line with its end. It gives `b""` at the end."""
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            searched = len(self._buffer)
+            if not self._fill():
+                return self._take(searched)
+        return self._take(end + 1)
+
+    def close(self) -> None:
+        """Discard all further output, so that it does not hold the command up."""
+        self._feed.close()
+        self._take(len(self._buffer))
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> bytes:
+        line = self.readline()
+        if not line:
+            raise StopIteration
+        return line
+
+
+class Stdin:
+    """A command's standard input."""
+
+    def __init__(self, process: _native.Process) -> None:
+        self._process = process
+
+    def write(self, data: str | Data) -> int:
+        """Send all of `data`, and give its length in bytes. It waits while the command does not read."""
+        data = encoded(data)
+        finish(self._process.write(data))
+        return len(data)
+
+    def flush(self) -> None:
+        """Do nothing, since `write` holds nothing back."""
+
+    def close(self) -> None:
+        """End the input."""
+        finish(self._process.close_stdin())
+
+
+class Process:
+    """A command that runs, much like a `subprocess.Popen` whose three streams are pipes.
+
+    As with any pipes, an output that is not read holds the command up once it is full. Close the one
+    that you do not need.
+
+    Leaving a `with` block closes the streams and waits for the command. If an exception leaves it, or
+    the process is dropped, the sandbox ends the command and its descendants.
+    """
+
+    args: Args
+    """As they were given."""
+
+    pid: int | None
+    """Its process id in the sandbox."""
+
+    stdin: Stdin
+    stdout: Pipe
+    stderr: Pipe
+
+    returncode: int | None
+    """Set by `wait` and `poll` once it has ended. A negative one is the number of a signal."""
+
+    def __init__(
+        self, args: Args, timeout: float | None, native: tuple[_native.Process, _native.Feed, _native.Feed]
+    ) -> None:
+        self._process, stdout, stderr = native
+        self._timeout = timeout
+        self.args = args
+        self.pid = self._process.pid
+        self.stdin = Stdin(self._process)
+        self.stdout = Pipe(stdout)
+        self.stderr = Pipe(stderr)
+        self.returncode = None
+
+    def wait(self, timeout: float | None = None) -> int:
+        """Wait for its end. After `timeout` seconds, raise `TimeoutError` and leave it running."""
+        returncode = self._wait(timeout)
+        if returncode is None:
+            raise _errors.timed_out(f"the command still runs after {timeout} seconds", self.args, timeout)
+        return returncode
+
+    def poll(self) -> int | None:
+        """Give its return code, or `None` if it still runs."""
+        return self._wait(0)
+
+    def _wait(self, timeout: float | None) -> int | None:
+        if self.returncode is None:
+            has_ended, self.returncode = finish(self._process.wait(timeout))
+            if has_ended and self.returncode is None:
+                self.returncode = -signal.SIGKILL.value
+                message = f"the command was ended after {self._timeout} seconds"
+                raise _errors.timed_out(message, self.args, self._timeout)
+        return self.returncode
+
+    def send_signal(self, number: int) -> None:
+        """Send `SIGHUP`, `SIGINT`, `SIGQUIT`, `SIGKILL`, `SIGUSR1`, `SIGUSR2` or `SIGTERM` to its process group."""
+        self._process.signal(signal_name(number))
+
+    def terminate(self) -> None:
+        """Send `SIGTERM`."""
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self) -> None:
+        """Send `SIGKILL`."""
+        self.send_signal(signal.SIGKILL)
+
+    def resize(self, rows: int, columns: int) -> None:
+        """Resize its terminal, if it has one."""
+        self._process.resize(rows, columns)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            self.stdout.close()
+            self.stderr.close()
+            if kind is None:
+                self.stdin.close()
+                self.wait()
+        finally:
+            self._process.abandon()

@@ -1,0 +1,226 @@
+//! Commands that end with their connection.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use sandwire::exec::{self, ExitStatus, Signal, Size};
+use sandwire::{Reader, Writer};
+use tokio::io::AsyncWriteExt;
+use tokio_util::io::ReaderStream;
+use tokio_util::sync::CancellationToken;
+
+use crate::failure::Failure;
+use crate::feed::Streaming;
+use crate::operation::Operation;
+use crate::runtime::Owned;
+use crate::sandbox::Sandbox;
+use crate::values::{Data, Seconds, within};
+
+const PIECE_BYTES: usize = 256 << 10;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Options {
+    args: Vec<OsString>,
+    cwd: Option<PathBuf>,
+    env: BTreeMap<OsString, OsString>,
+    user: Option<String>,
+    timeout: Option<Seconds>,
+    /// Rows and columns.
+    tty: Option<(u16, u16)>,
+    memory_limit: Option<u64>,
+    pids_limit: Option<u32>,
+}
+
+impl Options {
+    fn command(self) -> PyResult<exec::Command> {
+        let (program, arguments) =
+            self.args.split_first().ok_or_else(|| PyValueError::new_err("args is empty"))?;
+        let mut command = exec::Command::new(program);
+        command.args(arguments).envs(self.env);
+        if let Some(cwd) = self.cwd {
+            command.cwd(cwd);
+        }
+        if let Some(user) = self.user {
+            command.user(user);
+        }
+        if let Some(Seconds(timeout)) = self.timeout {
+            command.timeout(timeout);
+        }
+        if let Some((rows, cols)) = self.tty {
+            command.tty(Size { rows, cols });
+        }
+        if let Some(bytes) = self.memory_limit {
+            command.memory_limit(bytes);
+        }
+        if let Some(count) = self.pids_limit {
+            command.pids_limit(count);
+        }
+        Ok(command)
+    }
+}
+
+/// As `subprocess` gives it, and `None` if the command's time was up.
+fn return_code(status: ExitStatus) -> Option<i64> {
+    match status {
+        ExitStatus::Code(code) => Some(code),
+        ExitStatus::Signal(number) => Some(-i64::from(number)),
+        ExitStatus::TimedOut => None,
+        _ => Some(-i64::from(libc::SIGKILL)),
+    }
+}
+
+#[pyclass(frozen)]
+pub(crate) struct Commands;
+
+#[pymethods]
+impl Commands {
+    /// Gives the return code, stdout, stderr and usage.
+    #[staticmethod]
+    fn output(
+        sandbox: &Sandbox,
+        options: Options,
+        input: Option<Data>,
+        limit: usize,
+    ) -> PyResult<Operation> {
+        let sandbox = sandbox.place()?.sandbox;
+        let mut command = options.command()?;
+        command.output_limit(limit);
+        if let Some(Data(input)) = input {
+            command.input(input);
+        }
+        Operation::start(async move {
+            let output = sandbox.output(&command).await?;
+            let usage = output.usage.map(|usage| {
+                let cpu_seconds = usage.user_us.saturating_add(usage.system_us) as f64 / 1e6;
+                (cpu_seconds, usage.peak_memory_bytes, usage.out_of_memory)
+            });
+            Ok((
+                return_code(output.status),
+                Data::from(output.stdout),
+                Data::from(output.stderr),
+                usage,
+            ))
+        })
+    }
+
+    /// Gives the process, and the feeds of its stdout and stderr.
+    #[staticmethod]
+    fn spawn(sandbox: &Sandbox, options: Options) -> PyResult<Operation> {
+        let sandbox = sandbox.place()?.sandbox;
+        let command = options.command()?;
+        Operation::start(async move {
+            let mut child = sandbox.spawn(&command).await?;
+            let pieces = |reader: Option<Reader>| {
+                let reader = reader.expect("a new child has its streams");
+                let pieces = ReaderStream::with_capacity(reader, PIECE_BYTES);
+                Streaming(pieces.map_ok(Data).map_err(Failure::Stream))
+            };
+            let stdout = pieces(child.stdout.take());
+            let stderr = pieces(child.stderr.take());
+            Ok((Process::new(child), stdout, stderr))
+        })
+    }
+}
+
+/// Dropping it ends the command.
+#[pyclass(frozen)]
+pub(crate) struct Process {
+    #[pyo3(get)]
+    pid: Option<u32>,
+    running: Owned<Running>,
+}
+
+struct Running {
+    stdin: Arc<tokio::sync::Mutex<Option<Writer>>>,
+    control: exec::Control,
+    child: Arc<tokio::sync::Mutex<Option<exec::Child>>>,
+    /// Ends the calls that wait for the child, so that it can be dropped.
+    abandoned: CancellationToken,
+}
+
+impl Process {
+    fn new(mut child: exec::Child) -> Self {
+        let pid = child.id();
+        let running = Running {
+            stdin: Arc::new(child.stdin.take().into()),
+            control: child.control(),
+            child: Arc::new(Some(child).into()),
+            abandoned: CancellationToken::new(),
+        };
+        Self { pid, running: Owned::new(running) }
+    }
+}
+
+#[pymethods]
+impl Process {
+    fn write(&self, data: Data) -> PyResult<Operation> {
+        let stdin = self.running.get()?.stdin.clone();
+        Operation::start(async move {
+            let closed = || Failure::Stream(std::io::ErrorKind::BrokenPipe.into());
+            let mut stdin = stdin.lock().await;
+            stdin.as_mut().ok_or_else(closed)?.write_all(&data.0).await.map_err(Failure::Stream)
+        })
+    }
+
+    fn close_stdin(&self) -> PyResult<Operation> {
+        let stdin = self.running.get()?.stdin.clone();
+        Operation::start(async move {
+            stdin.lock().await.take();
+            Ok(())
+        })
+    }
+
+    /// Gives whether it has ended within `timeout`, and its return code.
+    fn wait(&self, timeout: Option<Seconds>) -> PyResult<Operation> {
+        let Running { child, abandoned, .. } = self.running.get()?;
+        let child = child.clone();
+        let abandoned = abandoned.clone();
+        Operation::start(async move {
+            let ended = async {
+                match &mut *child.lock().await {
+                    Some(child) => child.wait().await,
+                    None => Ok(ExitStatus::Killed),
+                }
+            };
+            let Some(ended) = within(timeout, abandoned.run_until_cancelled(ended)).await else {
+                return Ok((false, None));
+            };
+            Ok((true, return_code(ended.unwrap_or(Ok(ExitStatus::Killed))?)))
+        })
+    }
+
+    /// Closes its connection, upon which the agent ends it with all its descendants.
+    fn abandon(&self) -> PyResult<()> {
+        let Running { child, abandoned, .. } = self.running.get()?;
+        abandoned.cancel();
+        let child = child.clone();
+        crate::runtime::runtime()?.handle.spawn(async move { drop(child.lock().await.take()) });
+        Ok(())
+    }
+
+    fn signal(&self, name: &str) -> PyResult<()> {
+        let signal = match name {
+            "HUP" => Signal::Hup,
+            "INT" => Signal::Int,
+            "QUIT" => Signal::Quit,
+            "KILL" => Signal::Kill,
+            "USR1" => Signal::Usr1,
+            "USR2" => Signal::Usr2,
+            "TERM" => Signal::Term,
+            _ => {
+                return Err(PyValueError::new_err(format!("SIG{name} cannot be sent to a command")));
+            }
+        };
+        Ok(self.running.get()?.control.signal(signal).map_err(Failure::from)?)
+    }
+
+    fn resize(&self, rows: u16, cols: u16) -> PyResult<()> {
+        Ok(self.running.get()?.control.resize(Size { rows, cols }).map_err(Failure::from)?)
+    }
+}
