@@ -214,7 +214,9 @@ impl Process {
             "USR2" => Signal::Usr2,
             "TERM" => Signal::Term,
             _ => {
-                return Err(PyValueError::new_err(format!("SIG{name} cannot be sent to a command")));
+                return Err(PyValueError::new_err(format!(
+                    "SIG{name} cannot be sent to a command"
+                )));
             }
         };
         Ok(self.running.get()?.control.signal(signal).map_err(Failure::from)?)

@@ -120,3 +120,9 @@ fn errno(kind: ErrorKind) -> Option<i32> {
         _ => return None,
     })
 }
+
+/// The error number that a message from the sandbox stands for.
+#[pyfunction]
+pub(crate) fn errno_in(message: &str) -> Option<i32> {
+    errno(sandwire::kind_in(message))
+}

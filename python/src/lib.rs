@@ -23,6 +23,7 @@ mod _native {
     use crate::{
         commands::{Commands, Process},
         copies::Copies,
+        failure::errno_in,
         feed::Feed,
         files::Files,
         forwarding::{Forward, Ports},

@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyRuntimeError, PySystemExit};
 use pyo3::prelude::*;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -44,8 +44,9 @@ pub(crate) fn runtime() -> PyResult<&'static Runtime> {
     }
 }
 
-pub(crate) fn exiting() -> PyErr {
-    PyRuntimeError::new_err("sandwire cannot be used while the interpreter exits")
+/// A daemon thread that is still at work ends without a traceback.
+fn exiting() -> PyErr {
+    PySystemExit::new_err("sandwire cannot be used while the interpreter exits")
 }
 
 fn is_forked() -> bool {

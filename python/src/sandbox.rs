@@ -68,6 +68,17 @@ impl Sandbox {
         if let Some(Seconds(timeout)) = settings.timeout {
             connector = connector.timeout(timeout);
         }
+        // Each command there takes several descriptors of this process, and gets the old limit itself.
+        #[cfg(target_os = "linux")]
+        if connector.address() == &sandwire::Address::Local {
+            sandwire_process::raise_descriptor_limit()?;
+        }
+        Ok(Self(Owned::new(Place::new(connector))))
+    }
+
+    /// The same place on the same link, as another user.
+    fn as_user(&self, user: String) -> PyResult<Self> {
+        let connector = self.place()?.sandbox.connector().clone().user(user);
         Ok(Self(Owned::new(Place::new(connector))))
     }
 

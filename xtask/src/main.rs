@@ -106,6 +106,9 @@ fn run() -> anyhow::Result<()> {
             )?;
             let binaries = tools::build_static(&sh, &[tools::MCP, "sandwire-bench"])?;
             sh.set_var("RIPGREP", tools::ripgrep(&sh)?);
+            if suites.is_empty() || suites.iter().any(|suite| suite == "python") {
+                sh.set_var("BENCH_PYTHON", python::with_peer(&sh)?);
+            }
             // Cargo's library path would slow every spawn, and so flatter the ratios.
             let bench = cmd!(sh, "{binaries}/sandwire-bench {suites...}");
             Ok(bench.env_remove("LD_LIBRARY_PATH").run()?)

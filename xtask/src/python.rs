@@ -14,7 +14,7 @@ fn pins() -> PathBuf {
 }
 
 /// The folder of programs of a venv that has `packages`, and is kept for later runs.
-pub(crate) fn cached_venv(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
+fn cached_venv(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
     let pins = pins();
     let contents = Sha256::digest(sh.read_file(&pins)? + &packages.join(" "));
     let venv = cached(&format!("venv-{name}-{}", hex::encode(&contents[..6])), |venv| {
@@ -39,6 +39,15 @@ pub(crate) fn wheel(sh: &Shell) -> Result<PathBuf> {
     sh.remove_path(&wheels)?;
     cmd!(sh, "{maturin} build --quiet --release --target-dir {target} --out {wheels}").run()?;
     sh.read_dir(&wheels)?.pop().context("maturin has made no wheel")
+}
+
+/// An interpreter that has the wheel and the benchmarks' peer.
+pub(crate) fn with_peer(sh: &Shell) -> Result<PathBuf> {
+    let wheel = wheel(sh)?;
+    let venv = cached_venv(sh, "bench", &["swe-rex==1.4.0", "aiohttp"])?;
+    cmd!(sh, "{venv}/pip install --quiet --disable-pip-version-check --force-reinstall {wheel}")
+        .run()?;
+    Ok(venv.join("python"))
 }
 
 /// Installs the wheel in a fresh venv outside the checkout, and lints and tests it there.

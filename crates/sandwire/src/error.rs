@@ -142,8 +142,9 @@ fn files_kind(error: &fs::Error) -> io::ErrorKind {
     }
 }
 
-/// The wire formats carry no error number, but a message ends with the kernel's reason.
-fn kind_in(message: &str) -> io::ErrorKind {
+/// The kind of error that a message from the sandbox tells of, such as the output of a job that did
+/// not start. The wire formats carry no error number, but a message ends with the kernel's reason.
+pub fn kind_in(message: &str) -> io::ErrorKind {
     use io::ErrorKind::*;
     const REASONS: [(&str, io::ErrorKind); 13] = [
         ("no such file or directory", NotFound),

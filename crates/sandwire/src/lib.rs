@@ -4,7 +4,7 @@
 mod error;
 
 pub use bytes::Bytes;
-pub use error::Error;
+pub use error::{Error, kind_in};
 pub use sandwire_connect as connect;
 pub use sandwire_connect::{
     Address, AddressError, Connector, Endpoint, Forwarding, InstallError, Installed, LinkError,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 from .. import _errors
 from .._arguments import MAX_OUTPUT, Connection, Data, JobOptions, encoded, result, signal_name
 from .._event_loop import finish, opens
-from .._native import Sessions
+from .._native import Sessions, errno_in
 from .._records import Chunk, JobInfo, Result
 from .streams import AsyncStream
 
@@ -23,7 +23,7 @@ def _failure(
         error: _errors.Error = _errors.timed_out("the job was ended when its time was up", command, timeout, *output)
     elif state == "not_started":
         reason = (stdout + stderr).decode(errors="replace").strip()
-        error = _errors.build(None, None, f"the job did not start: {reason!r}", never_started=True)
+        error = _errors.build(None, errno_in(reason), f"the job did not start: {reason!r}", never_started=True)
     else:
         message = "the job's session has died, so it may have run only in part"
         error = _errors.build(None, None, message, stdout=stdout, stderr=stderr)

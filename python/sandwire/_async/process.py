@@ -16,7 +16,9 @@ class AsyncPipe:
     seem to end.
     """
 
-    def __init__(self, feed: _native.Feed) -> None:
+    def __init__(self, feed: _native.Feed, process: _native.Process) -> None:
+        # The command runs for as long as anything of it is held.
+        self._process = process
         self._feed = feed
         self._buffer = bytearray()
         self._lock = threading.Lock()
@@ -129,8 +131,8 @@ class AsyncProcess:
         self.args = args
         self.pid = self._process.pid
         self.stdin = AsyncStdin(self._process)
-        self.stdout = AsyncPipe(stdout)
-        self.stderr = AsyncPipe(stderr)
+        self.stdout = AsyncPipe(stdout, self._process)
+        self.stderr = AsyncPipe(stderr, self._process)
         self.returncode = None
 
     async def wait(self, timeout: float | None = None) -> int:

@@ -17,7 +17,9 @@ class Pipe:
     seem to end.
     """
 
-    def __init__(self, feed: _native.Feed) -> None:
+    def __init__(self, feed: _native.Feed, process: _native.Process) -> None:
+        # The command runs for as long as anything of it is held.
+        self._process = process
         self._feed = feed
         self._buffer = bytearray()
         self._lock = threading.Lock()
@@ -130,8 +132,8 @@ class Process:
         self.args = args
         self.pid = self._process.pid
         self.stdin = Stdin(self._process)
-        self.stdout = Pipe(stdout)
-        self.stderr = Pipe(stderr)
+        self.stdout = Pipe(stdout, self._process)
+        self.stderr = Pipe(stderr, self._process)
         self.returncode = None
 
     def wait(self, timeout: float | None = None) -> int:

@@ -1,6 +1,7 @@
 # Made from _async/sandbox.py by generate_sync.py. Edit that file instead.
 """The sandbox itself: connecting, commands and ports."""
 
+import copy
 import os
 import warnings
 from typing import Any, Literal, Self, Unpack, overload
@@ -95,6 +96,16 @@ class Sandbox(FileCalls):
     def cwd(self) -> str | None:
         """Where relative paths begin, if that was given or the address is `local`."""
         return self._connection.cwd
+
+    def as_user(self, user: str | int) -> Self:
+        """Give the same sandbox, on the same login, for another user. Its agent must be root.
+
+        At `local`, only commands can run as another user.
+        """
+        other = copy.copy(self)
+        other._connection = copy.copy(self._connection)
+        other._connection.sandbox = self._connection.native.as_user(str(user))
+        return other
 
     def install(self, directory: AnyPath | None = None, *, source: AnyPath | None = None) -> str:
         """Put sandwire's binaries on a far end that has only a shell, and use them from now on.

@@ -9,6 +9,7 @@ mod jobs;
 mod link;
 mod mcp;
 mod measure;
+mod python;
 mod scale;
 mod search;
 mod session;
@@ -28,6 +29,7 @@ enum Suite {
     Files,
     Search,
     Mcp,
+    Python,
     Adapter,
     Hooks,
     Scale,
@@ -63,6 +65,7 @@ fn main() -> anyhow::Result<()> {
             }
             Suite::Search => search::run()?,
             Suite::Mcp => mcp::run()?,
+            Suite::Python => python::run()?,
             Suite::Adapter => adapter::run()?,
             Suite::Hooks => hooks::run()?,
             Suite::Scale => scale::run()?,

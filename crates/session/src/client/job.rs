@@ -167,7 +167,7 @@ impl Command {
         self
     }
 
-    /// Where the session begins if this command creates it. The default is the user's home.
+    /// Where the session begins if this command creates it. `~` is the user's home, and the default.
     pub fn workspace(&mut self, directory: impl AsRef<Path>) -> &mut Self {
         self.workspace = Some(directory.as_ref().into());
         self

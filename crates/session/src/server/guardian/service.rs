@@ -174,7 +174,13 @@ impl Guardian {
         }
     }
 
-    async fn start(&self, launch: Launch, input: Option<&Input>) -> Result<Found, RpcError> {
+    async fn start(&self, mut launch: Launch, input: Option<&Input>) -> Result<Found, RpcError> {
+        if let Some(workspace) = &mut launch.job.workspace_root
+            && let Ok(rest) = Path::new(workspace).strip_prefix("~")
+            && let Some(home) = std::env::home_dir()
+        {
+            *workspace = home.join(rest).components().as_path().to_string_lossy().into();
+        }
         let params = &launch.job;
         check_key("key", &params.key, Code::INVALID_PARAMS)?;
         let snapshot = Snapshot::new("", params.workspace_root.clone().unwrap_or_default());
