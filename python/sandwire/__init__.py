@@ -20,7 +20,7 @@ from ._async import (
     AsyncStdin,
     AsyncStream,
 )
-from ._errors import EditError, Error, FileChangedError, NotInstalledError, TimeoutExpired
+from ._errors import EditError, Error, FileChangedError, NotInstalledError, TimeoutExpired, UserError
 from ._records import (
     Change,
     Chunk,
@@ -77,6 +77,7 @@ __all__ = [
     "Stream",
     "TimeoutExpired",
     "Usage",
+    "UserError",
 ]
 
 atexit.register(_native.shutdown)

@@ -67,6 +67,10 @@ class NotInstalledError(ConnectionRefusedError):
     """The far end was reached, and lacks sandwire's binaries. `Sandbox.install` puts them there."""
 
 
+class UserError(PermissionError):
+    """There is no such user in the sandbox, or its agent may not become that user."""
+
+
 class FileChangedError(Error):
     """A file no longer has the hash that `if_hash` asked for. Nothing was changed."""
 
@@ -107,7 +111,7 @@ def timed_out(
 
 
 _BY_NAME: dict[str | None, type[Error]] = {
-    error.__name__: error for error in (NotInstalledError, FileChangedError, EditError)
+    error.__name__: error for error in (NotInstalledError, UserError, FileChangedError, EditError)
 }
 
 _BY_NUMBER: dict[int | None, type[Error]] = {

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sandwire::{Error, LinkErrorKind, fs, session};
+use sandwire::{Error, LinkError, LinkErrorKind, exec, fs, session};
 
 use crate::values::{Data, real_name};
 
@@ -74,13 +74,19 @@ fn add_details(error: &Error, attributes: &Bound<PyDict>) -> PyResult<Option<&'s
             attributes.set_item("lines", &mismatch.found.lines)?;
             return Ok(Some("EditError"));
         }
+        Error::Exec(exec::Error::Start { failure: exec::StartFailure::User, .. }) => {
+            return Ok(Some("UserError"));
+        }
         Error::Session(
             session::Error::JobStillRunning { id, .. } | session::Error::Incomplete { id, .. },
         ) => attributes.set_item("job_id", id)?,
         _ => {}
     }
-    let is_missing = error.link().is_some_and(|link| link.kind() == LinkErrorKind::NotInstalled);
-    Ok(is_missing.then_some("NotInstalledError"))
+    Ok(match error.link().map(LinkError::kind) {
+        Some(LinkErrorKind::NotInstalled) => Some("NotInstalledError"),
+        Some(LinkErrorKind::User) => Some("UserError"),
+        _ => None,
+    })
 }
 
 /// Python prints a file's name itself.

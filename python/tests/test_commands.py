@@ -168,3 +168,12 @@ def test_another_user_shares_the_login(far: Far) -> None:
     assert sandbox.as_user("12345:678").exec("id -u; id -g", shell=True).stdout == b"12345\n678\n"
     assert int(sandbox.exec(["id", "-u"]).stdout) == os.getuid()
     assert len(far.logins()) == 1
+
+
+def test_a_user_that_cannot_be_had_has_an_exception_of_its_own(sandbox: Sandbox) -> None:
+    stranger = sandbox.as_user("no-such-user")
+    for call in (lambda: stranger.exec(["true"]), lambda: stranger.stat("/"), lambda: stranger.session().run("true")):
+        with pytest.raises(sandwire.UserError) as raised:
+            call()
+        assert raised.value.never_started
+    assert sandbox.as_user(os.getuid()).stat("/").is_dir()

@@ -162,6 +162,10 @@ impl Connector {
             Address::Vsock { .. } | Address::Hvsock { .. } | Address::AgentUnix(_) => {
                 Some(self.unshared(&AGENT).await?)
             }
+            // This process cannot serve as another user, but its own agent can start a server that does.
+            Address::Local if self.user.is_some() && self.far_bin.is_none() => {
+                Some(self.unshared(&AGENT).await?)
+            }
             // There is no telling where the agent would be.
             _ if has_own_far_bin => None,
             _ => match self.through_link().await {
@@ -176,7 +180,7 @@ impl Connector {
                 tunnel::open(agent, &self.program(far_end), far_end.arguments, self.user_name())
                     .map_err(|error| self.unreachable(&error))
             }
-            None if self.user.is_some() => Err(LinkError::unreachable(
+            None if self.user.is_some() => Err(LinkError::user(
                 &self.address,
                 "only an agent can change the user, and this address has none",
             )),

@@ -44,6 +44,9 @@ pub(crate) fn open(
             Err(error @ Error::Start { failure: StartFailure::NotFound, .. }) => {
                 (127, error.to_string())
             }
+            Err(error @ Error::Start { failure: StartFailure::User, .. }) => {
+                return Err(io::Error::other(LinkError::user(format_args!("`{program}`"), error)));
+            }
             Err(error) if error.never_started() => {
                 let error = LinkError::unreachable(format_args!("`{program}`"), error);
                 return Err(io::Error::other(error));

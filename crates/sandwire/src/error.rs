@@ -85,6 +85,7 @@ fn link_kind(error: &LinkError) -> io::ErrorKind {
         LinkErrorKind::Unreachable | LinkErrorKind::NotInstalled => {
             io::ErrorKind::ConnectionRefused
         }
+        LinkErrorKind::User => io::ErrorKind::PermissionDenied,
         LinkErrorKind::Lost | LinkErrorKind::Silent => io::ErrorKind::ConnectionReset,
         _ => io::ErrorKind::ConnectionAborted,
     }
@@ -94,6 +95,7 @@ fn exec_kind(error: &exec::Error) -> io::ErrorKind {
     use exec::Error::*;
     match error {
         Start { failure: exec::StartFailure::NotFound, .. } => io::ErrorKind::NotFound,
+        Start { failure: exec::StartFailure::User, .. } => io::ErrorKind::PermissionDenied,
         Start { message, .. } | Refused { message } | Agent { message } => kind_in(message),
         TooLarge => io::ErrorKind::ArgumentListTooLong,
         Unsupported(_) => io::ErrorKind::Unsupported,

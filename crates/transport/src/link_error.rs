@@ -22,6 +22,8 @@ pub enum LinkErrorKind {
     Unreachable,
     /// The far end lacks the program that serves this client.
     NotInstalled,
+    /// The server cannot be started as the user that was asked for.
+    User,
     /// The connection has ended.
     Lost,
     /// Nothing has come for longer than the limit on silence.
@@ -34,10 +36,10 @@ pub enum LinkErrorKind {
 
 impl LinkError {
     fn new(kind: LinkErrorKind, message: impl Display) -> Self {
-        use LinkErrorKind::{Lost, NotInstalled, Silent, Unreachable};
+        use LinkErrorKind::{Lost, NotInstalled, Silent, Unreachable, User};
         Self {
             kind,
-            may_have_run: !matches!(kind, Unreachable | NotInstalled),
+            may_have_run: !matches!(kind, Unreachable | NotInstalled | User),
             may_pass: matches!(kind, Lost | Silent),
             message: Printable(message).to_string(),
         }
@@ -46,6 +48,11 @@ impl LinkError {
     /// `place` was not reached, so nothing ran.
     pub fn unreachable(place: impl Display, cause: impl Display) -> Self {
         Self::new(LinkErrorKind::Unreachable, format_args!("cannot reach {place}: {cause}"))
+    }
+
+    /// `place` cannot be reached as the user that was asked for, so nothing ran.
+    pub fn user(place: impl Display, cause: impl Display) -> Self {
+        Self::new(LinkErrorKind::User, format_args!("cannot reach {place}: {cause}"))
     }
 
     /// The far end has closed the connection.

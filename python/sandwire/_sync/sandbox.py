@@ -98,10 +98,7 @@ class Sandbox(FileCalls):
         return self._connection.cwd
 
     def as_user(self, user: str | int) -> Self:
-        """Give the same sandbox, on the same login, for another user. Its agent must be root.
-
-        At `local`, only commands can run as another user.
-        """
+        """Give the same sandbox, on the same login, for another user. Its agent must be root."""
         other = copy.copy(self)
         other._connection = copy.copy(self._connection)
         other._connection.sandbox = self._connection.native.as_user(str(user))
