@@ -20,7 +20,7 @@ from .._errors import Error
 from ._command import collect
 from ._config import SandwireConfig, resolve
 from ._errors import translated
-from ._sample import SampleSandbox, connect
+from ._sample import SampleSandbox, log_in
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class SandwireEnvironment(SandboxEnvironment):
         settings = resolve(config)
         if settings.address is not None:
             with translated():
-                sandbox = await connect(settings, settings.address, settings.user)
+                sandbox = await log_in(settings, settings.address)
             await sandbox.close()
 
     @classmethod
@@ -131,7 +131,7 @@ class SandwireEnvironment(SandboxEnvironment):
         """Make or replace a file atomically, with any directories that are missing."""
         data = contents.encode() if isinstance(contents, str) else contents
         with translated():
-            sandbox = await self._sample.files_as(user)
+            sandbox = self._sample.as_user(user)
             await sandbox.write_bytes(self._sample.path(file), data, parents=True)
 
     @overload
@@ -145,7 +145,7 @@ class SandwireEnvironment(SandboxEnvironment):
         limit = SandboxEnvironmentLimits.MAX_READ_FILE_SIZE
         try:
             with translated():
-                sandbox = await self._sample.files_as(user)
+                sandbox = self._sample.as_user(user)
                 data = await sandbox.read_bytes(self._sample.path(file), max_bytes=limit)
         except Error as error:
             if error.errno == errno.EFBIG:

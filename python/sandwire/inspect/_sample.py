@@ -1,5 +1,6 @@
-"""What one sample holds: a sandbox, connections to it, and a directory."""
+"""What one sample holds: a sandbox, a login there, and a directory."""
 
+import contextlib
 import logging
 import posixpath
 import uuid
@@ -9,10 +10,9 @@ import anyio
 from inspect_ai.util._sandbox._cli import SANDBOX_CLI
 
 from .._async import AsyncSandbox
-from .._errors import Error, NotInstalledError
+from .._errors import NotInstalledError
 from . import _host
 from ._config import SandwireConfig
-from ._errors import lacks_agent
 
 logger = logging.getLogger(__name__)
 
@@ -20,27 +20,17 @@ logger = logging.getLogger(__name__)
 _CLEANUP_SECONDS = 60
 
 
-async def connect(config: SandwireConfig, address: str, user: str | None) -> AsyncSandbox:
-    """Log in with the configuration's settings, to a sandbox that has our binaries."""
-    sandbox = await AsyncSandbox.connect(address, user=user, far_bin=config.far_bin, timeout=config.connect_timeout)
+async def log_in(config: SandwireConfig, address: str) -> AsyncSandbox:
+    """Reach a sandbox as the login's own user, and install our binaries if they are missing."""
+    login = await AsyncSandbox.connect(address, far_bin=config.far_bin, timeout=config.connect_timeout)
     try:
         # An image may have the agent alone, so only a file call shows that nothing is missing.
-        await sandbox.stat("/")
-    except Error as error:
-        await sandbox.close()
-        is_missing = isinstance(error, NotInstalledError) or (lacks_agent(error) and address != "local")
-        if not (is_missing and config.install):
+        await login.stat("/")
+    except NotInstalledError:
+        if not config.install:
             raise
-        return await _install(config, address, user)
-    return sandbox
-
-
-async def _install(config: SandwireConfig, address: str, user: str | None) -> AsyncSandbox:
-    """Install as the login's own user, and log in again as `user`."""
-    async with AsyncSandbox(address, timeout=config.connect_timeout) as login:
-        directory = await login.install(None if config.far_bin is None else posixpath.dirname(config.far_bin))
-    far_bin = posixpath.join(directory, "sandwire-agent")
-    return await AsyncSandbox.connect(address, user=user, far_bin=far_bin, timeout=config.connect_timeout)
+        await login.install(None if config.far_bin is None else posixpath.dirname(config.far_bin))
+    return login
 
 
 class SampleSandbox:
@@ -54,16 +44,16 @@ class SampleSandbox:
         self.id = f"sandwire-{uuid.uuid4().hex[:16]}"
         self.directory = config.cwd or posixpath.join(config.scratch, self.id)
         self._variables = _host.sample_variables(self.id, task_name, metadata)
-        self._connections: dict[str | None, AsyncSandbox] = {}
-        self._login_lock = anyio.Lock()
+        # The login's own user is `None`. The others share its link.
+        self._by_user: dict[str | None, AsyncSandbox] = {}
         self._has_own_directory = False
         self._tool_server_users: set[str | None] = set()
 
     async def open(self) -> None:
         """Bring the sandbox up if it is the sample's own, log in, and make the directory."""
         address = self.config.address or await self._bring_up()
-        self.sandbox = await connect(self.config, address, self.config.user)
-        self._connections[self.config.user] = self.sandbox
+        self._by_user[None] = await log_in(self.config, address)
+        self.sandbox = self.as_user(None)
         self._has_own_directory = self.config.cwd is None
         await self.sandbox.makedirs(self.directory)
 
@@ -80,14 +70,12 @@ class SampleSandbox:
         """Begin a relative path in the sample's directory."""
         return posixpath.join(self.directory, path)
 
-    async def files_as(self, user: str | None) -> AsyncSandbox:
-        """Give a connection whose file calls have the permissions of `user`."""
-        if user is None:
-            return self.sandbox
-        async with self._login_lock:
-            if user not in self._connections:
-                self._connections[user] = await connect(self.config, self.sandbox.address, user)
-            return self._connections[user]
+    def as_user(self, user: str | None) -> AsyncSandbox:
+        """Give the sandbox with the permissions of `user`, or of the default user."""
+        user = self.config.user if user is None else user
+        if user is not None and user not in self._by_user:
+            self._by_user[user] = self._by_user[None].as_user(user)
+        return self._by_user[user]
 
     def variables_for(self, command: list[str], user: str | None) -> dict[str, str]:
         """Give the variables that keep a command apart from those of other samples.
@@ -129,19 +117,13 @@ class SampleSandbox:
     async def _remove_directory(self) -> None:
         if not self._has_own_directory:
             return
-        try:
-            await self.sandbox.rmtree(self.directory)
-        except FileNotFoundError:
-            pass
-        except PermissionError:
-            if self.config.user is None:
-                raise
-            # Commands have run as other users. Only root can have changed the user, and it can remove their files.
-            await (await self.files_as("0")).rmtree(self.directory)
+        # The login can also remove what commands have made as other users.
+        with contextlib.suppress(FileNotFoundError):
+            await self._by_user[None].rmtree(self.directory)
 
     async def disconnect(self) -> None:
-        """End the logins, and leave the sandbox as it is."""
-        for connection in self._connections.values():
+        """End the login, and leave the sandbox as it is."""
+        for connection in self._by_user.values():
             await connection.close()
 
     def __str__(self) -> str:

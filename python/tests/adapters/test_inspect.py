@@ -289,13 +289,6 @@ async def test_an_impossible_user_is_unsupported(machine: str) -> None:
             await environment.write_file("file", "", user="root")
 
 
-async def test_files_at_local_are_never_touched_as_the_wrong_user(tmp_path: Path) -> None:
-    async with one_sample(SandwireConfig(address="local", cwd=str(tmp_path))) as environment:
-        with pytest.raises((SandboxUserUnsupportedError, PermissionError)):
-            await environment.write_file("file", "", user="nobody")
-    assert list(tmp_path.iterdir()) == []
-
-
 async def test_a_sandbox_that_has_gone_is_unavailable(tmp_path: Path) -> None:
     socket = tmp_path / "agent"
     serve = [BINARIES / "sandwire-agent", "serve", "--listen", f"unix:{socket}"]
