@@ -3,7 +3,9 @@
 import asyncio
 import os
 import shlex
+import signal
 import subprocess
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -214,6 +216,25 @@ async def test_an_interrupted_run_is_taken_down(tmp_path: Path) -> None:
         await everyone.wait()
         group.cancel_scope.cancel()
     life.assert_each_went_down_once(2)
+
+
+def test_ctrl_c_takes_the_sandbox_down(tmp_path: Path) -> None:
+    life = Lifecycle(tmp_path)
+    os.mkfifo(tmp_path / "started")
+    setup = f"echo > {shlex.quote(str(tmp_path))}/started; sleep infinity"
+    program = (
+        "import signal, sys, inspect_ai, inspect_ai.dataset\n"
+        # A test run in the background inherits an ignored SIGINT.
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "sample = inspect_ai.dataset.Sample('', setup=sys.argv[1])\n"
+        "sandbox = inspect_ai.util.SandboxEnvironmentSpec.model_validate_json(sys.argv[2])\n"
+        "inspect_ai.eval(inspect_ai.Task([sample], sandbox=sandbox), model='mockllm/model')"
+    )
+    spec = SandboxEnvironmentSpec("sandwire", life.config).model_dump_json()
+    with subprocess.Popen([sys.executable, "-c", program, setup, spec], start_new_session=True) as run:
+        (tmp_path / "started").read_text()
+        os.killpg(run.pid, signal.SIGINT)
+    life.assert_each_went_down_once(1)
 
 
 async def test_the_end_of_a_task_takes_down_what_is_left(tmp_path: Path) -> None:
