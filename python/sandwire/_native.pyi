@@ -56,9 +56,7 @@ class Forward:
 
 class Commands:
     @staticmethod
-    def output(
-        sandbox: Sandbox, options: _Options, input: bytes | None, limit: int
-    ) -> Operation[tuple[int | None, bytes, bytes, _Usage]]: ...
+    def run(sandbox: Sandbox, options: _Options, input: bytes) -> Feed: ...
     @staticmethod
     def spawn(sandbox: Sandbox, options: _Options) -> Operation[tuple[Process, Feed, Feed]]: ...
 

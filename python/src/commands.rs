@@ -2,20 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::future::ready;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures::TryStreamExt;
+use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sandwire::exec::{self, ExitStatus, Signal, Size};
-use sandwire::{Reader, Writer};
+use sandwire::{Bytes, Reader, Writer};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::failure::Failure;
-use crate::feed::Streaming;
+use crate::feed::{Feed, Streaming};
 use crate::operation::Operation;
 use crate::runtime::Owned;
 use crate::sandbox::Sandbox;
@@ -75,38 +77,53 @@ fn return_code(status: ExitStatus) -> Option<i64> {
     }
 }
 
+fn pieces(output: Option<Reader>) -> impl Stream<Item = Result<Data, Failure>> {
+    let output = output.expect("a new child has its streams");
+    ReaderStream::with_capacity(output, PIECE_BYTES).map_ok(Data).map_err(Failure::Stream)
+}
+
+#[derive(IntoPyObject)]
+enum Event {
+    Output(u8, Data),
+    End(u8, (Option<i64>, Option<(f64, Option<u64>, bool)>)),
+}
+
+fn events(mut child: exec::Child, input: Bytes) -> impl Stream<Item = Result<Event, Failure>> {
+    // If an output or the input fails, waiting for the child tells why.
+    let output = |number, reader| {
+        pieces(reader)
+            .filter_map(move |piece| ready(piece.ok().map(|data| Ok(Event::Output(number, data)))))
+    };
+    let outputs =
+        futures::stream::select(output(1, child.stdout.take()), output(2, child.stderr.take()));
+    let mut stdin = child.stdin.take().expect("a new child has its streams");
+    let feeding =
+        AbortOnDropHandle::new(tokio::spawn(async move { stdin.write_all(&input).await }));
+    outputs.chain(futures::stream::once(async move {
+        let status = child.wait().await?;
+        drop(feeding);
+        let usage = child.usage().map(|usage| {
+            let cpu_seconds = usage.user_us.saturating_add(usage.system_us) as f64 / 1e6;
+            (cpu_seconds, usage.peak_memory_bytes, usage.out_of_memory)
+        });
+        Ok(Event::End(0, (return_code(status), usage)))
+    }))
+}
+
 #[pyclass(frozen)]
 pub(crate) struct Commands;
 
 #[pymethods]
 impl Commands {
-    /// Gives the return code, stdout, stderr and usage.
+    /// Gives each piece of output with its descriptor's number, and at last 0 with the return code
+    /// and the usage. Python collects the pieces, since one large copy would hold the GIL for long.
     #[staticmethod]
-    fn output(
-        sandbox: &Sandbox,
-        options: Options,
-        input: Option<Data>,
-        limit: usize,
-    ) -> PyResult<Operation> {
+    fn run(sandbox: &Sandbox, options: Options, input: Data) -> PyResult<Feed> {
         let sandbox = sandbox.place()?.sandbox;
-        let mut command = options.command()?;
-        command.output_limit(limit);
-        if let Some(Data(input)) = input {
-            command.input(input);
-        }
-        Operation::start(async move {
-            let output = sandbox.output(&command).await?;
-            let usage = output.usage.map(|usage| {
-                let cpu_seconds = usage.user_us.saturating_add(usage.system_us) as f64 / 1e6;
-                (cpu_seconds, usage.peak_memory_bytes, usage.out_of_memory)
-            });
-            Ok((
-                return_code(output.status),
-                Data::from(output.stdout),
-                Data::from(output.stderr),
-                usage,
-            ))
-        })
+        let command = options.command()?;
+        let started =
+            async move { Ok::<_, Failure>(events(sandbox.spawn(&command).await?, input.0)) };
+        Feed::of(started.try_flatten_stream())
     }
 
     /// Gives the process, and the feeds of its stdout and stderr.
@@ -116,13 +133,8 @@ impl Commands {
         let command = options.command()?;
         Operation::start(async move {
             let mut child = sandbox.spawn(&command).await?;
-            let pieces = |reader: Option<Reader>| {
-                let reader = reader.expect("a new child has its streams");
-                let pieces = ReaderStream::with_capacity(reader, PIECE_BYTES);
-                Streaming(pieces.map_ok(Data).map_err(Failure::Stream))
-            };
-            let stdout = pieces(child.stdout.take());
-            let stderr = pieces(child.stderr.take());
+            let stdout = Streaming(pieces(child.stdout.take()));
+            let stderr = Streaming(pieces(child.stderr.take()));
             Ok((Process::new(child), stdout, stderr))
         })
     }

@@ -41,7 +41,17 @@ impl<'py> IntoPyObject<'py> for Data {
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        Ok(PyBytes::new(py, &self.0))
+        /// More than this is copied in steps, between which other threads get the GIL.
+        const STEP_BYTES: usize = 4 << 20;
+        if self.0.len() <= STEP_BYTES {
+            return Ok(PyBytes::new(py, &self.0));
+        }
+        let buffer = py.import("io")?.call_method0("BytesIO")?;
+        for step in self.0.chunks(STEP_BYTES) {
+            buffer.call_method1("write", (PyBytes::new(py, step),))?;
+            py.detach(|| {});
+        }
+        Ok(buffer.call_method0("getvalue")?.cast_into()?)
     }
 }
 

@@ -12,7 +12,7 @@ import pytest
 import sandwire
 from sandwire import Sandbox
 
-from .support import PATIENCE, Far, await_pid, eventually, is_gone
+from .support import BINARIES, PATIENCE, Far, await_pid, eventually, is_gone
 
 
 def test_exec_is_like_subprocess_run(sandbox: Sandbox, home: Path) -> None:
@@ -122,6 +122,8 @@ def test_much_output_arrives_whole(sandbox: Sandbox) -> None:
     data = os.urandom(5 << 20)
     assert sandbox.exec(["cat"], input=data).stdout == data
     sandbox.write_bytes("data", data)
+    assert sandbox.read_bytes("data") == data
+    assert sandbox.exec(["true"], input=data).returncode == 0
     with sandbox.spawn(["cat", "data"]) as process:
         assert b"".join(iter(process.stdout.read1, b"")) == data
 
@@ -177,3 +179,14 @@ def test_a_user_that_cannot_be_had_has_an_exception_of_its_own(sandbox: Sandbox)
             call()
         assert raised.value.never_started
     assert sandbox.as_user(os.getuid()).stat("/").is_dir()
+
+
+def test_connect_installs_whatever_is_missing(home: Path) -> None:
+    tools = home / "tools"
+    tools.mkdir()
+    for tool in ("/bin/sh", "/bin/cat"):
+        (tools / Path(tool).name).symlink_to(tool)
+    sandbox = Sandbox.connect(f"cmd:env -i HOME={home}/a PATH={tools}", install=True, user=os.getuid())
+    assert sandbox.stat("/").is_dir()
+    (tools / "sandwire-agent").symlink_to(BINARIES / "sandwire-agent")
+    assert Sandbox.connect(f"cmd:env -i HOME={home}/b PATH={tools}", install=True).stat("/").is_dir()

@@ -52,7 +52,10 @@ pub(crate) fn with_peer(sh: &Shell) -> Result<PathBuf> {
 
 /// Installs the wheel in a fresh venv outside the checkout, and lints and tests it there.
 pub(crate) fn check(sh: &Shell, pytest_arguments: &[String]) -> Result<()> {
-    tools::debian_packages(sh, &["iproute2", "openssh-server", "openssh-client"])?;
+    tools::debian_packages(
+        sh,
+        &["adduser", "iproute2", "openssh-client", "openssh-server", "procps", "util-linux"],
+    )?;
     let wheel = wheel(sh)?;
     let package = crate::root().join("python");
     let outside = tempfile::tempdir()?;

@@ -169,6 +169,12 @@ impl Connector {
             // There is no telling where the agent would be.
             _ if has_own_far_bin => None,
             _ => match self.through_link().await {
+                // Only an agent can change the user, so that is what must be installed.
+                Err(error)
+                    if self.user.is_some() && error.kind() == LinkErrorKind::NotInstalled =>
+                {
+                    return Err(error);
+                }
                 Err(error) if is_no_agent(&error) => None,
                 // A dialer cannot say that it lacks only the agent.
                 Err(_) if self.dialer.is_some() => None,
@@ -261,6 +267,15 @@ impl Connector {
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    /// For `sh` in place of our servers. Without an agent, it runs as the login's user.
+    pub(crate) fn for_shell(&self) -> Self {
+        let has_agent = matches!(
+            self.address,
+            Address::Vsock { .. } | Address::Hvsock { .. } | Address::AgentUnix(_)
+        );
+        Self { user: self.user.clone().filter(|_| has_agent), ..self.clone().far_bin("sh") }
     }
 
     pub(crate) fn connect_timeout(&self) -> Option<Duration> {

@@ -131,7 +131,7 @@ impl Connector {
         };
         // Installations that run at once, also from one process, must not share their files.
         let shell = Shell {
-            connector: self.clone().far_bin("sh"),
+            connector: self.for_shell(),
             prelude: format!("{place}\nn={}\n{PRELUDE}", fastrand::u32(..)),
         };
         check_processor(&shell.run("cat /bin/sh", b"").await?, &binaries)?;

@@ -1,12 +1,37 @@
 """A command that runs, and its streams."""
 
+import errno
+import io
 import signal
 import threading
-from typing import Self
+from typing import Any, Self
 
 from .. import _errors, _native
 from .._arguments import Args, Data, encoded, signal_name
 from .._event_loop import finish
+from .streams import next_item
+
+
+async def collect(feed: _native.Feed, max_output: int) -> tuple[Any, bytes, bytes]:
+    """Give how a command has ended, and its stdout and stderr. Any exception ends the command."""
+    stdout = io.BytesIO()
+    stderr = io.BytesIO()
+    try:
+        while True:
+            descriptor, data = await next_item(feed)
+            if descriptor == 0:
+                return data, stdout.getvalue(), stderr.getvalue()
+            output = stdout if descriptor == 1 else stderr
+            if output.write(data[: max_output - output.tell()]) < len(data):
+                name = "stdout" if output is stdout else "stderr"
+                message = f"the command was ended, because it wrote more than max_output={max_output} bytes to {name}"
+                raise _errors.build(None, errno.EFBIG, message)
+    except _errors.Error as error:
+        error.stdout = stdout.getvalue()
+        error.stderr = stderr.getvalue()
+        raise
+    finally:
+        feed.close()
 
 
 class AsyncPipe:

@@ -24,7 +24,7 @@ from .._event_loop import finish, opens
 from .._records import JobInfo, Listener, Result, SessionInfo
 from .files import AsyncFileCalls
 from .jobs import AsyncSession
-from .process import AsyncProcess
+from .process import AsyncProcess, collect
 
 
 class AsyncForward:
@@ -87,6 +87,9 @@ class AsyncSandbox(AsyncFileCalls):
         sandbox = cls(address, **options)
         try:
             await finish(sandbox._connection.native.greet())
+            if install:
+                # An image may have the agent alone.
+                await sandbox.exists("/")
         except _errors.NotInstalledError:
             if install:
                 await sandbox._install(None, None)
@@ -195,9 +198,8 @@ class AsyncSandbox(AsyncFileCalls):
             ConnectionError: The link has failed. `never_started` says whether it may have run.
         """
         command = self._connection.command(args, options)
-        data = None if input is None else encoded(input)
-        output = _native.Commands.output(self._connection.native, command, data, max_output)
-        returncode, stdout, stderr, usage = await finish(output)
+        feed = _native.Commands.run(self._connection.native, command, b"" if input is None else encoded(input))
+        (returncode, usage), stdout, stderr = await collect(feed, max_output)
         if returncode is None:
             timeout = options.get("timeout")
             raise _errors.timed_out(f"the command was ended after {timeout} seconds", args, timeout, stdout, stderr)

@@ -25,7 +25,7 @@ from .._blocking import finish
 from .._records import JobInfo, Listener, Result, SessionInfo
 from .files import FileCalls
 from .jobs import Session
-from .process import Process
+from .process import Process, collect
 
 
 class Forward:
@@ -87,6 +87,9 @@ class Sandbox(FileCalls):
         sandbox = cls(address, **options)
         try:
             finish(sandbox._connection.native.greet())
+            if install:
+                # An image may have the agent alone.
+                sandbox.exists("/")
         except _errors.NotInstalledError:
             if install:
                 sandbox._install(None, None)
@@ -195,9 +198,8 @@ class Sandbox(FileCalls):
             ConnectionError: The link has failed. `never_started` says whether it may have run.
         """
         command = self._connection.command(args, options)
-        data = None if input is None else encoded(input)
-        output = _native.Commands.output(self._connection.native, command, data, max_output)
-        returncode, stdout, stderr, usage = finish(output)
+        feed = _native.Commands.run(self._connection.native, command, b"" if input is None else encoded(input))
+        (returncode, usage), stdout, stderr = collect(feed, max_output)
         if returncode is None:
             timeout = options.get("timeout")
             raise _errors.timed_out(f"the command was ended after {timeout} seconds", args, timeout, stdout, stderr)
