@@ -5,7 +5,7 @@ import functools
 import os
 import posixpath
 import signal
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict
 
@@ -69,9 +69,9 @@ class JobOptions(TypedDict, total=False):
     input: str | Data | None
     """Its stdin."""
     cwd: AnyPath | None
-    """Where the shell changes to first."""
+    """Where the shell changes to first. It stays there."""
     env: Mapping[str, StrPath] | None
-    """What the shell exports first."""
+    """What the shell exports first. It keeps that."""
     key: str | None
     """A name under which it runs at most once in its session. A repeat finds the first run."""
     timeout: float | None
@@ -192,6 +192,8 @@ class Connection:
     def job(self, command: str, options: JobOptions) -> dict[str, object]:
         """Describe a command of a session."""
         refuse_unknown(options, JobOptions)
+        if not isinstance(command, str):
+            raise TypeError("a session runs shell text, which is a str; shlex.join makes that from a list")
         cwd = options.get("cwd")
         data = options.get("input")
         return {
@@ -247,14 +249,23 @@ def checked(path: AnyPath) -> str:
     return text
 
 
-def endpoint(where: int | AnyPath) -> int | str:
-    """Give a port, or the path of a socket on this machine."""
-    return where if isinstance(where, int) else checked(where)
+def endpoint(where: int | AnyPath, path: Callable[[AnyPath], str] = checked) -> int | str:
+    """Give a port, or the path of a socket."""
+    if isinstance(where, int):
+        if where not in range(1 << 16):
+            raise ValueError("a port is from 0 to 65535")
+        return where
+    if isinstance(where, str) and "/" not in where:
+        raise ValueError(f"{where!r} is neither a port, which is an int, nor a socket's path with a / in it")
+    return path(where)
 
 
 def variables(env: Mapping[str, StrPath] | None) -> dict[str, str]:
     """Give the texts of variables."""
-    return {checked(name): checked(value) for name, value in env.items()} if env else {}
+    texts = {checked(name): checked(value) for name, value in env.items()} if env else {}
+    if any(not name or "=" in name for name in texts):
+        raise ValueError("illegal environment variable name")
+    return texts
 
 
 def encoded(data: str | Data) -> bytes:

@@ -13,14 +13,14 @@ use sandwire::exec::{self, ExitStatus, Signal, Size};
 use sandwire::{Bytes, Reader, Writer};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::DropGuard;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::failure::Failure;
 use crate::feed::{Feed, Streaming};
 use crate::operation::Operation;
-use crate::runtime::Owned;
-use crate::sandbox::Sandbox;
+use crate::runtime::{Owned, Scope, runtime};
+use crate::sandbox::{Place, Sandbox};
 use crate::values::{Data, Seconds, within};
 
 const PIECE_BYTES: usize = 256 << 10;
@@ -119,23 +119,23 @@ impl Commands {
     /// and the usage. Python collects the pieces, since one large copy would hold the GIL for long.
     #[staticmethod]
     fn run(sandbox: &Sandbox, options: Options, input: Data) -> PyResult<Feed> {
-        let sandbox = sandbox.place()?.sandbox;
+        let Place { sandbox, scope, .. } = sandbox.place()?;
         let command = options.command()?;
         let started =
             async move { Ok::<_, Failure>(events(sandbox.spawn(&command).await?, input.0)) };
-        Feed::of(started.try_flatten_stream())
+        Feed::of(&scope, started.try_flatten_stream())
     }
 
     /// Gives the process, and the feeds of its stdout and stderr.
     #[staticmethod]
     fn spawn(sandbox: &Sandbox, options: Options) -> PyResult<Operation> {
-        let sandbox = sandbox.place()?.sandbox;
+        let Place { sandbox, scope, .. } = sandbox.place()?;
         let command = options.command()?;
-        Operation::start(async move {
+        Operation::start(&scope.clone(), async move {
             let mut child = sandbox.spawn(&command).await?;
-            let stdout = Streaming(pieces(child.stdout.take()));
-            let stderr = Streaming(pieces(child.stderr.take()));
-            Ok((Process::new(child), stdout, stderr))
+            let stdout = Streaming(scope.clone(), pieces(child.stdout.take()));
+            let stderr = Streaming(scope.clone(), pieces(child.stderr.take()));
+            Ok((Process::new(child, &scope), stdout, stderr))
         })
     }
 }
@@ -152,19 +152,25 @@ struct Running {
     stdin: Arc<tokio::sync::Mutex<Option<Writer>>>,
     control: exec::Control,
     child: Arc<tokio::sync::Mutex<Option<exec::Child>>>,
-    /// Ends the calls that wait for the child, so that it can be dropped.
-    abandoned: CancellationToken,
+    /// Ends the calls that wait for the child, and then drops it.
+    abandoned: DropGuard,
 }
 
 impl Process {
-    fn new(mut child: exec::Child) -> Self {
+    fn new(mut child: exec::Child, scope: &Scope) -> Self {
         let pid = child.id();
+        let abandoned = scope.child_token();
         let running = Running {
             stdin: Arc::new(child.stdin.take().into()),
             control: child.control(),
             child: Arc::new(Some(child).into()),
-            abandoned: CancellationToken::new(),
+            abandoned: abandoned.clone().drop_guard(),
         };
+        let child = running.child.clone();
+        tokio::spawn(async move {
+            abandoned.cancelled().await;
+            child.lock().await.take();
+        });
         Self { pid, running: Owned::new(running) }
     }
 }
@@ -173,7 +179,7 @@ impl Process {
 impl Process {
     fn write(&self, data: Data) -> PyResult<Operation> {
         let stdin = self.running.get()?.stdin.clone();
-        Operation::start(async move {
+        Operation::start(&runtime()?.exiting, async move {
             let closed = || Failure::Stream(std::io::ErrorKind::BrokenPipe.into());
             let mut stdin = stdin.lock().await;
             stdin.as_mut().ok_or_else(closed)?.write_all(&data.0).await.map_err(Failure::Stream)
@@ -182,7 +188,7 @@ impl Process {
 
     fn close_stdin(&self) -> PyResult<Operation> {
         let stdin = self.running.get()?.stdin.clone();
-        Operation::start(async move {
+        Operation::start(&runtime()?.exiting, async move {
             stdin.lock().await.take();
             Ok(())
         })
@@ -192,8 +198,8 @@ impl Process {
     fn wait(&self, timeout: Option<Seconds>) -> PyResult<Operation> {
         let Running { child, abandoned, .. } = self.running.get()?;
         let child = child.clone();
-        let abandoned = abandoned.clone();
-        Operation::start(async move {
+        let abandoned = abandoned.token().clone();
+        Operation::start(&runtime()?.exiting, async move {
             let ended = async {
                 match &mut *child.lock().await {
                     Some(child) => child.wait().await,
@@ -209,10 +215,7 @@ impl Process {
 
     /// Closes its connection, upon which the agent ends it with all its descendants.
     fn abandon(&self) -> PyResult<()> {
-        let Running { child, abandoned, .. } = self.running.get()?;
-        abandoned.cancel();
-        let child = child.clone();
-        crate::runtime::runtime()?.handle.spawn(async move { drop(child.lock().await.take()) });
+        self.running.get()?.abandoned.token().cancel();
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use sandwire::fs::{CopyOptions, Event, Report};
 use crate::failure::Failure;
 use crate::feed::Feed;
 use crate::operation::Operation;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Place, Sandbox};
 use crate::values::{Value, real_name};
 
 /// So many rounds of a mirror wait for their reader, and so many failures are kept for each.
@@ -90,17 +90,17 @@ pub(crate) struct Copies;
 impl Copies {
     #[staticmethod]
     fn copy(sandbox: &Sandbox, copy: Copy) -> PyResult<Operation> {
-        let sandbox = sandbox.place()?.sandbox;
+        let Place { sandbox, scope, .. } = sandbox.place()?;
         let options = copy.options();
-        Operation::start(
-            async move { Ok(described(copy.run(sandbox, options).await?, Vec::new())) },
-        )
+        Operation::start(&scope, async move {
+            Ok(described(copy.run(sandbox, options).await?, Vec::new()))
+        })
     }
 
     /// Copies for as long as the feed is open, whether or not it is read. Each item is a round.
     #[staticmethod]
     fn mirror(sandbox: &Sandbox, copy: Copy) -> PyResult<Feed> {
-        let sandbox = sandbox.place()?.sandbox;
+        let Place { sandbox, scope, .. } = sandbox.place()?;
         let (rounds, mut received) = tokio::sync::mpsc::channel(MAX_KEPT);
         let failed = Mutex::new(Vec::new());
         let mut options = copy.options();
@@ -120,6 +120,9 @@ impl Copies {
         let ended = tokio_util::task::AbortOnDropHandle::new(task).into_stream();
         let failure = ended.filter_map(async |ended| ended.ok()?.err().map(Err));
         let rounds = futures::stream::poll_fn(move |cx| received.poll_recv(cx));
-        Feed::of(rounds.map(|(report, failed)| Ok(described(report, failed))).chain(failure))
+        Feed::of(
+            &scope,
+            rounds.map(|(report, failed)| Ok(described(report, failed))).chain(failure),
+        )
     }
 }

@@ -2,6 +2,8 @@
 
 use std::io::ErrorKind;
 
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sandwire::{Error, LinkError, LinkErrorKind, exec, fs, session};
@@ -12,6 +14,8 @@ pub(crate) enum Failure {
     Library(Box<Error>),
     /// A command's stream has failed.
     Stream(std::io::Error),
+    /// The sandbox has been closed meanwhile.
+    Closed,
 }
 
 impl<E: Into<Error>> From<E> for Failure {
@@ -35,6 +39,9 @@ impl<'py> IntoPyObject<'py> for Failure {
         let errors = py.import("sandwire._errors")?;
         let error = match self {
             Self::Library(error) => *error,
+            Self::Closed => {
+                return PyValueError::new_err("the sandbox is closed").into_bound_py_any(py);
+            }
             Self::Stream(error) => {
                 let is_closed = error.kind() == ErrorKind::BrokenPipe;
                 let number = if is_closed { libc::EPIPE } else { libc::ECONNRESET };

@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::failure::Failure;
 use crate::operation::Operation;
-use crate::runtime::{Owned, runtime};
+use crate::runtime::{Owned, Scope, runtime};
 use crate::values::{Deferred, Seconds, Value, defer, within};
 
 /// An item is a piece of output or a batch of findings. When so many wait, the stream waits too.
@@ -64,24 +64,30 @@ impl Queue {
             }
             self.until(|state| state.items.len() < ITEMS_AHEAD).await;
         }
-        self.change(|state| state.has_ended = true);
     }
 }
 
 impl Feed {
     /// The feed ends after the stream's first error.
     pub(crate) fn of<T: Value>(
+        scope: &Scope,
         stream: impl Stream<Item = Result<T, Failure>> + Send + 'static,
     ) -> PyResult<Self> {
         let queue = Arc::<Queue>::default();
         let filled = queue.clone();
-        let task = runtime()?.handle.spawn(async move { filled.fill(stream).await });
+        let scope = scope.clone();
+        let task = runtime()?.handle.spawn(async move {
+            if scope.run_until_cancelled(filled.fill(stream)).await.is_none() {
+                filled.change(|state| state.items.push_back(defer(Err::<(), _>(Failure::Closed))));
+            }
+            filled.change(|state| state.has_ended = true);
+        });
         Ok(Self(Owned::new((queue, AbortOnDropHandle::new(task)))))
     }
 }
 
 /// A stream as the result of an operation. It becomes a [`Feed`] when Python takes it.
-pub(crate) struct Streaming<S>(pub(crate) S);
+pub(crate) struct Streaming<S>(pub(crate) Scope, pub(crate) S);
 
 impl<'py, T: Value, S> IntoPyObject<'py> for Streaming<S>
 where
@@ -92,7 +98,7 @@ where
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        Bound::new(py, Feed::of(self.0)?)
+        Bound::new(py, Feed::of(&self.0, self.1)?)
     }
 }
 
@@ -113,7 +119,7 @@ impl Feed {
     /// Gives true once there is an item or the end, and false after `timeout`.
     fn ready(&self, timeout: Option<Seconds>) -> PyResult<Operation> {
         let queue = self.0.get()?.0.clone();
-        Operation::start(async move {
+        Operation::start(&runtime()?.exiting, async move {
             let ready = queue.until(|state| state.has_ended || !state.items.is_empty());
             Ok(within(timeout, ready).await.is_some())
         })

@@ -23,7 +23,10 @@ where
     F: Future<Output = Result<T, fs::Error>> + Send,
 {
     let place = sandbox.place()?;
-    Operation::start(async move { Ok(work(place.files().await?.clone()).await?) })
+    Operation::start(
+        &sandbox.scope()?,
+        async move { Ok(work(place.files().await?.clone()).await?) },
+    )
 }
 
 fn described(entry: Entry) -> impl Value {
@@ -63,8 +66,9 @@ impl Files {
         end: Option<u64>,
     ) -> PyResult<Operation> {
         let range = Range::bytes((Included(start), end.map_or(Unbounded, Excluded)));
+        let scope = sandbox.scope()?;
         with_files(sandbox, async move |files| {
-            Ok(Streaming(files.read_range(path, range).map_ok(Data).map_err(Failure::from)))
+            Ok(Streaming(scope, files.read_range(path, range).map_ok(Data).map_err(Failure::from)))
         })
     }
 
@@ -200,12 +204,13 @@ impl Files {
         if gitignore {
             options.gitignore();
         }
+        let scope = sandbox.scope()?;
         with_files(sandbox, async move |files| {
             let changes = files.watch(&path, &options).await?.map_ok(move |event| match event {
                 WatchEvent::Changed { kind, path } => (change_name(kind), real_name(&path)),
                 _ => ("missed", path.clone().into()),
             });
-            Ok(Streaming(changes.map_err(Failure::from)))
+            Ok(Streaming(scope, changes.map_err(Failure::from)))
         })
     }
 }

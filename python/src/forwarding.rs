@@ -1,15 +1,15 @@
 //! Ports.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use sandwire::exec::{ListeningSocket, Protocol};
 use sandwire::{Endpoint, Forwarding};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::operation::Operation;
-use crate::runtime::Owned;
-use crate::sandbox::Sandbox;
+use crate::runtime::{Owned, Scope, runtime};
+use crate::sandbox::{Place, Sandbox};
 use crate::values::{Seconds, Value};
 
 #[derive(Clone, FromPyObject, IntoPyObject)]
@@ -32,16 +32,31 @@ impl From<PortOrPath> for Endpoint {
 pub(crate) struct Forward {
     #[pyo3(get)]
     endpoint: PortOrPath,
-    forwarding: Owned<Mutex<Option<Forwarding>>>,
+    /// Asks for its end.
+    closing: Owned<DropGuard>,
+    /// Tells of it.
+    closed: CancellationToken,
 }
 
 impl Forward {
-    fn new(forwarding: Forwarding) -> Self {
+    fn new(forwarding: Forwarding, scope: &Scope) -> Self {
         let endpoint = match forwarding.endpoint().clone() {
             Endpoint::Port(port) => PortOrPath::Port(port),
             Endpoint::Socket(path) => PortOrPath::Path(path.into()),
         };
-        Self { endpoint, forwarding: Owned::new(Mutex::new(Some(forwarding))) }
+        let closing = scope.child_token();
+        let closed = CancellationToken::new();
+        let forward = Self {
+            endpoint,
+            closing: Owned::new(closing.clone().drop_guard()),
+            closed: closed.clone(),
+        };
+        tokio::spawn(async move {
+            closing.cancelled().await;
+            forwarding.close().await;
+            closed.cancel();
+        });
+        forward
     }
 }
 
@@ -49,12 +64,10 @@ impl Forward {
 impl Forward {
     /// Ends once it no longer listens.
     fn close(&self) -> PyResult<Operation> {
-        let forwarding =
-            self.forwarding.get()?.lock().unwrap_or_else(PoisonError::into_inner).take();
-        Operation::start(async move {
-            if let Some(forwarding) = forwarding {
-                forwarding.close().await;
-            }
+        self.closing.get()?.token().cancel();
+        let closed = self.closed.clone();
+        Operation::start(&runtime()?.exiting, async move {
+            closed.cancelled().await;
             Ok(())
         })
     }
@@ -79,23 +92,25 @@ pub(crate) struct Ports;
 impl Ports {
     #[staticmethod]
     fn list(sandbox: &Sandbox) -> PyResult<Operation> {
-        let sandbox = sandbox.place()?.sandbox;
-        Operation::start(async move { Ok(described(sandbox.ports().await?)) })
+        let Place { sandbox, scope, .. } = sandbox.place()?;
+        Operation::start(&scope, async move { Ok(described(sandbox.ports().await?)) })
     }
 
     /// Gives whether something listens within `timeout`.
     #[staticmethod]
     fn wait(sandbox: &Sandbox, port: u16, timeout: Option<Seconds>) -> PyResult<Operation> {
-        let sandbox = sandbox.place()?.sandbox;
+        let Place { sandbox, scope, .. } = sandbox.place()?;
         let timeout = timeout.map(|seconds| seconds.0);
-        Operation::start(async move { Ok(sandbox.wait_for_port(port, timeout).await?.is_some()) })
+        Operation::start(&scope, async move {
+            Ok(sandbox.wait_for_port(port, timeout).await?.is_some())
+        })
     }
 
     #[staticmethod]
     fn forward(sandbox: &Sandbox, here: PortOrPath, there: PortOrPath) -> PyResult<Operation> {
-        let sandbox = sandbox.place()?.sandbox;
-        Operation::start(async move {
-            Ok(Forward::new(sandbox.forward(&here.into(), &there.into()).await?))
+        let Place { sandbox, scope, .. } = sandbox.place()?;
+        Operation::start(&scope.clone(), async move {
+            Ok(Forward::new(sandbox.forward(&here.into(), &there.into()).await?, &scope))
         })
     }
 
@@ -105,9 +120,9 @@ impl Ports {
         there: PortOrPath,
         here: PortOrPath,
     ) -> PyResult<Operation> {
-        let sandbox = sandbox.place()?.sandbox;
-        Operation::start(async move {
-            Ok(Forward::new(sandbox.reverse_forward(&there.into(), &here.into()).await?))
+        let Place { sandbox, scope, .. } = sandbox.place()?;
+        Operation::start(&scope.clone(), async move {
+            Ok(Forward::new(sandbox.reverse_forward(&there.into(), &here.into()).await?, &scope))
         })
     }
 }

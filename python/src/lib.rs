@@ -10,6 +10,7 @@ mod failure;
 mod feed;
 mod files;
 mod forwarding;
+mod lease;
 mod operation;
 mod runtime;
 mod sandbox;
@@ -27,6 +28,7 @@ mod _native {
         feed::Feed,
         files::Files,
         forwarding::{Forward, Ports},
+        lease::Lease,
         operation::{Notifier, Operation},
         runtime::shutdown,
         sandbox::Sandbox,

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::failure::Failure;
-use crate::runtime::{Owned, runtime};
+use crate::runtime::{Owned, Scope, runtime};
 use crate::values::{Deferred, Value, defer};
 
 /// How often a thread that waits lets Python handle a signal, such as Ctrl-C.
@@ -67,38 +67,42 @@ impl Drop for Completion {
 impl Operation {
     /// Cancelling drops `work`.
     pub(crate) fn start<T: Value>(
+        scope: &Scope,
         work: impl Future<Output = Result<T, Failure>> + Send + 'static,
     ) -> PyResult<Self> {
-        Self::spawn(|token| async move { token.run_until_cancelled(work).await.map(defer) })
+        Self::spawn(scope, |token| async move { token.run_until_cancelled(work).await.map(defer) })
     }
 
     /// Cancelling only tells `work`, which then cleans up. The interpreter's exit waits for that.
     pub(crate) fn start_with_cleanup<T: Value, F>(
+        scope: &Scope,
         work: impl FnOnce(CancellationToken) -> F,
     ) -> PyResult<Self>
     where
         F: Future<Output = Result<T, Failure>> + Send + 'static,
     {
         let cleanups = &runtime()?.cleanups;
-        Self::spawn(|token| {
+        Self::spawn(scope, |token| {
             let work = work(token);
             cleanups.track_future(async move { Some(defer(work.await)) })
         })
     }
 
-    fn spawn<F>(work: impl FnOnce(CancellationToken) -> F) -> PyResult<Self>
+    fn spawn<F>(scope: &Scope, work: impl FnOnce(CancellationToken) -> F) -> PyResult<Self>
     where
         F: Future<Output = Option<Deferred>> + Send + 'static,
     {
         let runtime = runtime()?;
-        let token = runtime.exiting.child_token();
+        let token = scope.child_token();
         let slot = Arc::<Slot>::default();
         let completion = Completion(slot.clone());
         let work = Box::pin(work(token.clone()));
+        let cancelled = token.clone();
         runtime.handle.spawn(async move {
             let completion = completion;
             let outcome = work.await;
-            completion.0.state().outcome = outcome;
+            let mut state = completion.0.state();
+            state.outcome = outcome.filter(|_| !cancelled.is_cancelled());
         });
         Ok(Self(Owned::new(Handle { slot, cancellation: token.drop_guard() })))
     }
@@ -134,13 +138,20 @@ impl Operation {
 
     /// The result of a call that has ended.
     fn result(&self, py: Python) -> PyResult<Py<PyAny>> {
-        let outcome = self.0.get()?.slot.state().outcome.take();
-        outcome.ok_or_else(|| PyRuntimeError::new_err("the call has ended without a result"))?(py)
+        let handle = self.0.get()?;
+        let outcome = handle.slot.state().outcome.take();
+        match outcome {
+            Some(outcome) => outcome(py),
+            None if handle.cancellation.token().is_cancelled() => Err(Failure::Closed.into()),
+            None => Err(PyRuntimeError::new_err("the call has ended without a result")),
+        }
     }
 
     fn cancel(&self) {
         if let Ok(handle) = self.0.get() {
             handle.cancellation.token().cancel();
+            // A result that nobody will take may stand for a command, which ends with it.
+            handle.slot.state().outcome = None;
         }
     }
 }

@@ -15,12 +15,15 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 
+/// What a call or a handle belongs to, and ends with: a sandbox until it is closed, or the interpreter.
+pub(crate) type Scope = CancellationToken;
+
 pub(crate) struct Runtime {
     pub(crate) handle: Handle,
     /// Tasks that have something to do after they are cancelled.
     pub(crate) cleanups: TaskTracker,
     /// Cancelled when the interpreter exits.
-    pub(crate) exiting: CancellationToken,
+    pub(crate) exiting: Scope,
     process: u32,
     thread: Mutex<Option<JoinHandle<()>>>,
 }

@@ -9,18 +9,19 @@ use tokio::sync::OnceCell;
 
 use crate::failure::Failure;
 use crate::operation::Operation;
-use crate::runtime::Owned;
+use crate::runtime::{Owned, Scope, runtime};
 use crate::values::{Seconds, parsed};
 
 #[derive(Clone)]
 pub(crate) struct Place {
     pub(crate) sandbox: sandwire::Sandbox,
+    pub(crate) scope: Scope,
     files: Arc<OnceCell<fs::Client>>,
 }
 
 impl Place {
-    fn new(connector: Connector) -> Self {
-        Self { sandbox: sandwire::Sandbox::new(connector), files: Arc::default() }
+    fn new(connector: Connector, scope: Scope) -> Self {
+        Self { sandbox: sandwire::Sandbox::new(connector), scope, files: Arc::default() }
     }
 
     /// The one client for everything but copies. It dials again by itself.
@@ -35,6 +36,10 @@ pub(crate) struct Sandbox(Owned<Place>);
 impl Sandbox {
     pub(crate) fn place(&self) -> PyResult<Place> {
         self.0.get().cloned()
+    }
+
+    pub(crate) fn scope(&self) -> PyResult<Scope> {
+        Ok(self.0.get()?.scope.clone())
     }
 }
 
@@ -73,19 +78,26 @@ impl Sandbox {
         if connector.address() == &sandwire::Address::Local {
             sandwire_process::raise_descriptor_limit()?;
         }
-        Ok(Self(Owned::new(Place::new(connector))))
+        Ok(Self(Owned::new(Place::new(connector, runtime()?.exiting.child_token()))))
     }
 
     /// The same place on the same link, as another user.
     fn as_user(&self, user: String) -> PyResult<Self> {
         let connector = self.place()?.sandbox.connector().clone().user(user);
-        Ok(Self(Owned::new(Place::new(connector))))
+        Ok(Self(Owned::new(Place::new(connector, self.scope()?.child_token()))))
+    }
+
+    /// Ends its calls, streams, processes and forwards.
+    fn close(&self) {
+        if let Ok(scope) = self.scope() {
+            scope.cancel();
+        }
     }
 
     /// Ends once the agent has answered.
     fn greet(&self) -> PyResult<Operation> {
         let sandbox = self.place()?.sandbox;
-        Operation::start(async move {
+        Operation::start(&self.scope()?, async move {
             exec::info(sandbox.connector().agent().await?).await?;
             Ok(())
         })
@@ -93,10 +105,10 @@ impl Sandbox {
 
     /// Gives a sandbox that uses the new binaries, their directory, and whether that is on `PATH`.
     fn install(&self, source: PathBuf, directory: Option<String>) -> PyResult<Operation> {
-        let sandbox = self.place()?.sandbox;
-        Operation::start(async move {
+        let Place { sandbox, scope, .. } = self.place()?;
+        Operation::start(&self.scope()?, async move {
             let installed = sandbox.connector().install(&source, directory.as_deref()).await?;
-            let renewed = Self(Owned::new(Place::new(installed.connector)));
+            let renewed = Self(Owned::new(Place::new(installed.connector, scope)));
             Ok((renewed, installed.directory, installed.is_on_path))
         })
     }

@@ -100,19 +100,22 @@ fn feed<T: Value>(
         };
         futures::stream::iter(items)
     });
-    Feed::of(batches.map_ok(move |findings| {
-        let mut results = Vec::new();
-        let mut problems = Vec::new();
-        let mut is_capped = false;
-        for finding in findings {
-            match finding {
-                Finding::Problem(error) => problems.push(Failure::from(error)),
-                Finding::End(totals) => is_capped = totals.is_capped,
-                finding => results.extend(result(finding)),
+    Feed::of(
+        &sandbox.scope()?,
+        batches.map_ok(move |findings| {
+            let mut results = Vec::new();
+            let mut problems = Vec::new();
+            let mut is_capped = false;
+            for finding in findings {
+                match finding {
+                    Finding::Problem(error) => problems.push(Failure::from(error)),
+                    Finding::End(totals) => is_capped = totals.is_capped,
+                    finding => results.extend(result(finding)),
+                }
             }
-        }
-        (results, problems, is_capped)
-    }))
+            (results, problems, is_capped)
+        }),
+    )
 }
 
 #[pyclass(frozen)]

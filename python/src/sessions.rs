@@ -8,7 +8,9 @@ use sandwire::session::{self, Channel, End, Job, Piece, Source, Stdio, Wait, Wai
 
 use crate::failure::Failure;
 use crate::feed::Feed;
+use crate::lease::Lease;
 use crate::operation::Operation;
+use crate::runtime::runtime;
 use crate::sandbox::Sandbox;
 use crate::values::{Data, Seconds, Value, parsed};
 
@@ -96,15 +98,15 @@ impl Sessions {
             Ok(described(client.output(&session, &command).await?))
         };
         if has_key {
-            return Operation::start(async move { run(command).await });
+            return Operation::start(&sandbox.scope()?, async move { run(command).await });
         }
-        Operation::start_with_cleanup(|token| async move {
+        Operation::start_with_cleanup(&sandbox.scope()?, |token| async move {
             command.stop_on(token);
             run(command).await
         })
     }
 
-    /// Gives the id of a new background job.
+    /// Gives the id of a new background job. Unless it has a key, it is ended if nobody takes that.
     #[staticmethod]
     fn start(
         sandbox: &Sandbox,
@@ -114,6 +116,7 @@ impl Sessions {
         pids_limit: Option<u32>,
     ) -> PyResult<Operation> {
         let client = client(sandbox)?;
+        let has_key = options.key.is_some();
         let mut command = options.command();
         command.background();
         if let Some(bytes) = memory_limit {
@@ -122,7 +125,12 @@ impl Sessions {
         if let Some(count) = pids_limit {
             command.pids_limit(count);
         }
-        Operation::start(async move { Ok(client.spawn(&session, &command).await?.0.id) })
+        let runtime = runtime()?;
+        Operation::start_with_cleanup(&sandbox.scope()?, |_| async move {
+            let (job, _) = client.spawn(&session, &command).await?;
+            let lease = (!has_key).then(|| Lease::of_job(runtime, client, session, job.id.clone()));
+            Ok((job.id, lease))
+        })
     }
 
     #[staticmethod]
@@ -133,9 +141,9 @@ impl Sessions {
         limit: usize,
     ) -> PyResult<Operation> {
         let client = client(sandbox)?;
-        Operation::start(
-            async move { Ok(described(client.output_of(&session, &job, limit).await?)) },
-        )
+        Operation::start(&sandbox.scope()?, async move {
+            Ok(described(client.output_of(&session, &job, limit).await?))
+        })
     }
 
     /// Gives the job's state and the line that has matched, or `None` after `timeout`.
@@ -156,7 +164,7 @@ impl Sessions {
         if let Some(Seconds(timeout)) = timeout {
             wait.timeout(timeout);
         }
-        Operation::start(async move {
+        Operation::start(&sandbox.scope()?, async move {
             Ok(match client.wait(&session, &wait).await? {
                 Waited::Matched { job, line } => Some((state(job.end), Some(Data(line)))),
                 Waited::Ended { job, .. } => Some((state(job.end), None)),
@@ -185,18 +193,21 @@ impl Sessions {
         if let Some(lines) = tail {
             follower = follower.tail(lines);
         }
-        Feed::of(futures::stream::try_unfold(follower, async |mut follower| {
-            loop {
-                let (stream, data) = match follower.next().await? {
-                    Some(Piece::Output(Channel::Stderr, data)) => ("stderr", data),
-                    Some(Piece::Output(_, data)) => ("stdout", data),
-                    Some(Piece::Gone(_) | Piece::Truncated) => ("gap", Default::default()),
-                    Some(_) => continue,
-                    None => return Ok::<_, Failure>(None),
-                };
-                return Ok(Some(((stream, Data(data), follower.offset()), follower)));
-            }
-        }))
+        Feed::of(
+            &sandbox.scope()?,
+            futures::stream::try_unfold(follower, async |mut follower| {
+                loop {
+                    let (stream, data) = match follower.next().await? {
+                        Some(Piece::Output(Channel::Stderr, data)) => ("stderr", data),
+                        Some(Piece::Output(_, data)) => ("stdout", data),
+                        Some(Piece::Gone(_) | Piece::Truncated) => ("gap", Default::default()),
+                        Some(_) => continue,
+                        None => return Ok::<_, Failure>(None),
+                    };
+                    return Ok(Some(((stream, Data(data), follower.offset()), follower)));
+                }
+            }),
+        )
     }
 
     #[staticmethod]
@@ -208,7 +219,7 @@ impl Sessions {
         eof: bool,
     ) -> PyResult<Operation> {
         let client = client(sandbox)?;
-        Operation::start(async move {
+        Operation::start(&sandbox.scope()?, async move {
             let mut stdin = client.stdin(&session, Some(&job)).await?;
             stdin.write(data.0).await?;
             if eof { Ok(stdin.close().await?) } else { Ok(stdin.finish().await?) }
@@ -227,7 +238,7 @@ impl Sessions {
         let client = client(sandbox)?;
         let signal = parsed(signal)?;
         // It goes on when it is cancelled, or a block that Ctrl-C leaves would keep its job.
-        Operation::start_with_cleanup(|_| async move {
+        Operation::start_with_cleanup(&runtime()?.exiting, |_| async move {
             match job {
                 Some(job) => _ = client.terminate_job(&session, &job, signal, grace.0).await?,
                 None => _ = client.terminate(&session, signal, grace.0).await?,
@@ -239,7 +250,7 @@ impl Sessions {
     #[staticmethod]
     fn jobs(sandbox: &Sandbox, session: Option<String>) -> PyResult<Operation> {
         let client = client(sandbox)?;
-        Operation::start(async move {
+        Operation::start(&sandbox.scope()?, async move {
             let listed = client.all_jobs(session.as_deref()).await?.jobs.into_iter();
             let jobs = listed.map(|it| {
                 let Job { id, started_at_unix_ms, end, .. } = it.job;
@@ -255,7 +266,7 @@ impl Sessions {
     #[staticmethod]
     fn list(sandbox: &Sandbox) -> PyResult<Operation> {
         let client = client(sandbox)?;
-        Operation::start(async move {
+        Operation::start(&sandbox.scope()?, async move {
             let sessions = client.list().await?.into_iter();
             Ok(sessions.map(|it| (it.thread_id, it.cwd, it.running)).collect::<Vec<_>>())
         })

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sandwire import AsyncSandbox
+from sandwire import AsyncSandbox, Sandbox
 
 from .support import Far, await_pid, eventually, is_gone
 
@@ -79,3 +79,17 @@ def test_a_sandbox_serves_one_event_loop_after_another_without_a_leak(home: Path
 
     before = descriptors_after(1)
     assert descriptors_after(20) <= before
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+async def test_a_start_that_is_cancelled_leaves_no_job(home: Path, is_late: bool) -> None:
+    shell = AsyncSandbox("local").session("s")
+    task = asyncio.create_task(shell.start("echo $$ >pid; exec sleep 600"))
+    await asyncio.sleep(0)
+    if is_late:
+        # This blocks the event loop, so the answer waits unseen.
+        await_pid(home / "pid")
+    task.cancel()
+    await asyncio.wait([task])
+    watcher = Sandbox("local")
+    eventually(lambda: [job.state for job in watcher.jobs()] == ["stopped"])

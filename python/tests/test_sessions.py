@@ -12,7 +12,7 @@ import pytest
 import sandwire
 from sandwire import Sandbox
 
-from .support import PATIENCE, Far, await_pid, is_gone
+from .support import PATIENCE, Far, await_pid, eventually, is_gone
 
 
 def test_a_shell_keeps_its_state_and_outlives_its_client(sandbox: Sandbox, home: Path) -> None:
@@ -118,3 +118,31 @@ def test_the_sandbox_reaches_a_server_here(sandbox: Sandbox) -> None:
         assert sandbox.exec(["bash", "-c", f"cat </dev/tcp/127.0.0.1/{forward.port}"]).stdout == b"hello"
         with pytest.raises(sandwire.Error, match="in use"):
             sandbox.forward(1, here=server.getsockname()[1])
+
+
+def test_a_session_without_a_name_ends_when_nothing_holds_it(sandbox: Sandbox, home: Path) -> None:
+    job = sandbox.session().start("echo $$ >pid; exec sleep 600")
+    pid = await_pid(home / "pid")
+    assert job.poll() is None
+    del job
+    eventually(lambda: is_gone(pid) and sandbox.sessions() == [])
+
+
+def test_closing_ends_every_call_and_handle_and_hides_no_exception(sandbox: Sandbox, home: Path) -> None:
+    process = sandbox.spawn(["sleep", "600"])
+    forward = sandbox.forward(1)
+    with ThreadPoolExecutor() as threads:
+        calls = [
+            threads.submit(sandbox.exec, "echo $$ >pid; exec sleep 600", shell=True),
+            threads.submit(list, sandbox.watch("/bin/sh")),
+            threads.submit(sandbox.wait_for_port, 1),
+        ]
+        pid = await_pid(home / "pid")
+        with pytest.raises(KeyError), sandbox.session("s").start("sleep 600"):
+            sandbox.close()
+            raise KeyError
+        assert [str(call.exception(PATIENCE)) for call in calls] == ["the sandbox is closed"] * 3
+    eventually(lambda: is_gone(pid) and is_gone(process.pid))
+    after = Sandbox("local")
+    eventually(lambda: forward.port not in [listener.port for listener in after.ports()])
+    assert [job.state for job in after.jobs()] == ["stopped"]

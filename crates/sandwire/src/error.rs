@@ -7,7 +7,7 @@ use crate::{
     AddressError, InstallError, LinkError, LinkErrorKind, PartialOutput, exec, fs, session,
 };
 
-/// Any error of a [`Sandbox`] or of its clients.
+/// Any error of a [`Sandbox`](crate::Sandbox) or of its clients.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Unpack
+from typing import Literal, Unpack
 
 from .._arguments import AnyPath, Connection, CopyOptions, Data, Globs, SearchOptions, encoded, listed
 from .._event_loop import finish, opens
@@ -148,8 +148,10 @@ class AsyncFileCalls:
         """Make a new directory in one that exists."""
         await finish(Files.mkdir(self._connection.native, self._connection.path(path), parents=False))
 
-    async def makedirs(self, path: AnyPath) -> None:
-        """Make a directory and all that are missing above it. One that exists is fine."""
+    async def makedirs(self, path: AnyPath, *, exist_ok: Literal[True] = True) -> None:
+        """Make a directory and all that are missing above it. One that exists is fine; `mkdir` refuses it."""
+        if not exist_ok:
+            raise ValueError("makedirs accepts a directory that exists; use mkdir to refuse one")
         await finish(Files.mkdir(self._connection.native, self._connection.path(path), parents=True))
 
     async def remove(self, path: AnyPath) -> None:
@@ -254,7 +256,7 @@ class AsyncFileCalls:
     def mirror(
         self, source: AnyPath, target: AnyPath, *, outward: bool = False, **options: Unpack[CopyOptions]
     ) -> AsyncStream[CopyReport]:
-        """Do a `put`, or with `outward` a `get`, and then copy each change until the stream is closed.
+        """Do a `put`, or with `outward` a `get`, and then copy each change while the stream is held.
 
         The stream has a report for each round, of which the first is the whole copy. The copying does not
         wait for it to be read; past 1,000 unread reports, further ones are dropped.

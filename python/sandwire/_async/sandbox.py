@@ -130,8 +130,14 @@ class AsyncSandbox(AsyncFileCalls):
         return installed, is_on_path
 
     async def close(self) -> None:
-        """Refuse further calls. The login ends once those under way have. Sessions live on."""
+        """End its calls on all threads, its streams, processes and forwards, and then its login.
+
+        Those calls raise `ValueError`, as later ones do. Sessions that have names live on.
+        """
+        native = self._connection.sandbox
         self._connection.sandbox = None
+        if native is not None:
+            native.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -164,6 +170,19 @@ class AsyncSandbox(AsyncFileCalls):
         **options: Unpack[CommandOptions],
     ) -> Result[str]: ...
 
+    @overload
+    async def exec(
+        self,
+        args: Args,
+        *,
+        input: str | Data | None = ...,
+        text: bool,
+        errors: str = ...,
+        check: bool = ...,
+        max_output: int = ...,
+        **options: Unpack[CommandOptions],
+    ) -> Result[Any]: ...
+
     async def exec(
         self,
         args: Args,
@@ -178,7 +197,8 @@ class AsyncSandbox(AsyncFileCalls):
         """Run a program and give its output, like `subprocess.run` with `capture_output`.
 
         Ctrl-C, cancelling or a lost link ends the program and its descendants. For a command that must
-        outlive those, use a `session`.
+        outlive those, use a `session`. If it leaves a background process that holds its output open, the
+        call returns 2 seconds after the program's own end, and what that process prints later is dropped.
 
         Args:
             args: The program and its arguments, or with `shell` the text for `/bin/sh`.
@@ -244,11 +264,11 @@ class AsyncSandbox(AsyncFileCalls):
 
         `here` is a port on loopback, of which 0 picks a free one, or a Unix socket's path.
         """
-        far = there if isinstance(there, int) else self._connection.path(there)
+        far = endpoint(there, self._connection.path)
         return AsyncForward(await finish(_native.Ports.forward(self._connection.native, endpoint(here), far)))
 
     @opens
     async def reverse_forward(self, here: int | AnyPath, *, there: int | AnyPath = 0) -> AsyncForward:
         """Listen in the sandbox, and join each connection to a port or a Unix socket on this machine."""
-        far = there if isinstance(there, int) else self._connection.path(there)
+        far = endpoint(there, self._connection.path)
         return AsyncForward(await finish(_native.Ports.reverse_forward(self._connection.native, far, endpoint(here))))

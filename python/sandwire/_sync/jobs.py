@@ -2,12 +2,13 @@
 """Shells and jobs that outlive any connection."""
 
 import signal as signals
+import threading
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
 from .. import _errors
 from .._arguments import MAX_OUTPUT, Connection, Data, JobOptions, encoded, result, signal_name
 from .._blocking import finish
-from .._native import Sessions, errno_in
+from .._native import Lease, Sessions, errno_in
 from .._records import Chunk, JobInfo, Result
 from .streams import Stream
 
@@ -54,9 +55,11 @@ class Job:
     id: str
     """Its id or key, by which `Session.job` finds it again."""
 
-    def __init__(self, connection: Connection, session: str, job_id: str) -> None:
-        self._connection = connection
-        self.session = session
+    def __init__(self, session: "Session", job_id: str) -> None:
+        # A session without a name lasts for as long as it is held.
+        self._session = session
+        self._connection = session._connection
+        self.session = session.name
         self.id = job_id
 
     def __repr__(self) -> str:
@@ -110,6 +113,9 @@ class Job:
     @overload
     def result(self, *, text: Literal[True], errors: str = ..., max_output: int = ...) -> Result[str]: ...
 
+    @overload
+    def result(self, *, text: bool, errors: str = ..., max_output: int = ...) -> Result[Any]: ...
+
     def result(self, *, text: bool = False, errors: str = "strict", max_output: int = MAX_OUTPUT) -> Result[Any]:
         """Wait for its end, and give all its output, as `Session.run` does."""
         output = finish(Sessions.output(self._connection.native, self.session, self.id, max_output))
@@ -130,7 +136,7 @@ class Job:
 
     def kill(self, signal: int = signals.SIGTERM, grace: float = 10) -> None:
         """Send `signal` to its processes, kill those that are left after `grace` seconds, and wait for that."""
-        finish(Sessions.terminate(self._connection.native, self.session, self.id, signal_name(signal), grace))
+        finish(Sessions.terminate(self._session._native, self.session, self.id, signal_name(signal), grace))
 
     def __enter__(self) -> Self:
         return self
@@ -142,8 +148,8 @@ class Job:
 class Session:
     """A lasting shell, which keeps its directory, variables and functions between commands.
 
-    It begins with its first command, and outlives the link and this program. Leaving a `with` block ends
-    it only if it was not given a name.
+    It begins with its first command, and outlives the link and this program. One without a name ends
+    instead when its `with` block is left, its sandbox is closed, or nothing holds it any more.
     """
 
     name: str
@@ -151,11 +157,22 @@ class Session:
 
     def __init__(self, connection: Connection, name: str, *, is_temporary: bool) -> None:
         self._connection = connection
+        # With this it can be killed after the sandbox is closed, as when blocks are left out of order.
+        self._native = connection.native
         self._is_temporary = is_temporary
+        self._lease: Lease | None = None
+        self._leasing = threading.Lock()
         self.name = name
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
+
+    def _prepare(self, command: str, options: JobOptions) -> dict[str, object]:
+        job = self._connection.job(command, options)
+        with self._leasing:
+            if self._is_temporary and self._lease is None:
+                self._lease = Lease(self._connection.native, self.name)
+        return job
 
     @overload
     def run(
@@ -180,6 +197,18 @@ class Session:
         **options: Unpack[JobOptions],
     ) -> Result[str]: ...
 
+    @overload
+    def run(
+        self,
+        command: str,
+        *,
+        text: bool,
+        errors: str = ...,
+        check: bool = ...,
+        max_output: int = ...,
+        **options: Unpack[JobOptions],
+    ) -> Result[Any]: ...
+
     def run(
         self,
         command: str,
@@ -201,9 +230,10 @@ class Session:
             errors: What to do then with other bytes, as in `bytes.decode`.
             check: Whether to raise `subprocess.CalledProcessError` unless the return code is 0.
             max_output: The most bytes to collect. Past that an `Error` with the `job_id` is raised.
-            **options: `input`, `cwd`, `env`, `key`, `timeout` and `tty`.
+            **options: `input`, `cwd`, `env`, `key`, `timeout` and `tty`. As after `cd` and `export`, the
+                shell keeps `cwd` and `env` for later commands. A relative `cwd` begins at the sandbox's.
         """
-        job = self._connection.job(command, options)
+        job = self._prepare(command, options)
         output = finish(Sessions.run(self._connection.native, self.name, job, max_output))
         ran = _result(command, options.get("timeout"), output, errors if text else None)
         if check:
@@ -221,15 +251,17 @@ class Session:
         """Start shell text in the background, in a copy of the shell with its directory and exported variables.
 
         It takes the options of `run`, and the limits of `Sandbox.exec`. Without `input`, its stdin stays
-        open for `Job.send`.
+        open for `Job.send`. If this call is interrupted, the job is ended, unless it has a `key`.
         """
-        job = self._connection.job(command, options)
-        job_id = finish(Sessions.start(self._connection.native, self.name, job, memory_limit, pids_limit))
+        job = self._prepare(command, options)
+        job_id, lease = finish(Sessions.start(self._connection.native, self.name, job, memory_limit, pids_limit))
+        if lease is not None:
+            lease.release()
         return self.job(job_id)
 
     def job(self, id_or_key: str) -> Job:
         """Give the handle of a job that runs or has ended, whoever has started it."""
-        return Job(self._connection, self.name, id_or_key)
+        return Job(self, id_or_key)
 
     def jobs(self) -> list[JobInfo]:
         """List its jobs, oldest first."""
@@ -237,11 +269,13 @@ class Session:
 
     def kill(self, signal: int = signals.SIGTERM, grace: float = 10) -> None:
         """End it and its processes, as `Job.kill` does. Its jobs' output and records are kept."""
-        finish(Sessions.terminate(self._connection.native, self.name, None, signal_name(signal), grace))
+        finish(Sessions.terminate(self._native, self.name, None, signal_name(signal), grace))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._is_temporary:
+        if self._lease is not None:
             self.kill()
+            self._lease.release()
+            self._lease = None

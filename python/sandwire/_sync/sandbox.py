@@ -130,8 +130,14 @@ class Sandbox(FileCalls):
         return installed, is_on_path
 
     def close(self) -> None:
-        """Refuse further calls. The login ends once those under way have. Sessions live on."""
+        """End its calls on all threads, its streams, processes and forwards, and then its login.
+
+        Those calls raise `ValueError`, as later ones do. Sessions that have names live on.
+        """
+        native = self._connection.sandbox
         self._connection.sandbox = None
+        if native is not None:
+            native.close()
 
     def __enter__(self) -> Self:
         return self
@@ -164,6 +170,19 @@ class Sandbox(FileCalls):
         **options: Unpack[CommandOptions],
     ) -> Result[str]: ...
 
+    @overload
+    def exec(
+        self,
+        args: Args,
+        *,
+        input: str | Data | None = ...,
+        text: bool,
+        errors: str = ...,
+        check: bool = ...,
+        max_output: int = ...,
+        **options: Unpack[CommandOptions],
+    ) -> Result[Any]: ...
+
     def exec(
         self,
         args: Args,
@@ -178,7 +197,8 @@ class Sandbox(FileCalls):
         """Run a program and give its output, like `subprocess.run` with `capture_output`.
 
         Ctrl-C, cancelling or a lost link ends the program and its descendants. For a command that must
-        outlive those, use a `session`.
+        outlive those, use a `session`. If it leaves a background process that holds its output open, the
+        call returns 2 seconds after the program's own end, and what that process prints later is dropped.
 
         Args:
             args: The program and its arguments, or with `shell` the text for `/bin/sh`.
@@ -242,10 +262,10 @@ class Sandbox(FileCalls):
 
         `here` is a port on loopback, of which 0 picks a free one, or a Unix socket's path.
         """
-        far = there if isinstance(there, int) else self._connection.path(there)
+        far = endpoint(there, self._connection.path)
         return Forward(finish(_native.Ports.forward(self._connection.native, endpoint(here), far)))
 
     def reverse_forward(self, here: int | AnyPath, *, there: int | AnyPath = 0) -> Forward:
         """Listen in the sandbox, and join each connection to a port or a Unix socket on this machine."""
-        far = there if isinstance(there, int) else self._connection.path(there)
+        far = endpoint(there, self._connection.path)
         return Forward(finish(_native.Ports.reverse_forward(self._connection.native, far, endpoint(here))))
