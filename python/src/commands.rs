@@ -82,10 +82,13 @@ fn pieces(output: Option<Reader>) -> impl Stream<Item = Result<Data, Failure>> {
     ReaderStream::with_capacity(output, PIECE_BYTES).map_ok(Data).map_err(Failure::Stream)
 }
 
+/// CPU seconds, peak memory, and whether it was killed for lack of memory.
+type Usage = (f64, Option<u64>, bool);
+
 #[derive(IntoPyObject)]
 enum Event {
     Output(u8, Data),
-    End(u8, (Option<i64>, Option<(f64, Option<u64>, bool)>)),
+    End(u8, (Option<i64>, Option<Usage>)),
 }
 
 fn events(mut child: exec::Child, input: Bytes) -> impl Stream<Item = Result<Event, Failure>> {
