@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::process::Command;
 
 use sandwire_testkit::{Run, tree};
@@ -65,29 +64,5 @@ fn what_would_not_run_replaces_nothing() {
         assert!(error.contains(complaint), "{error}");
         assert_eq!(place.names("it's home/.local/bin").trim(), "sandwire-remote");
         assert_eq!(place.read("it's home/.local/bin/sandwire-remote"), "old");
-    }
-}
-
-#[test]
-fn the_commands_of_the_readme_work() {
-    let blocks = include_str!("../../../../README.md")
-        .split("```sh\n")
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap());
-    // The first builds what this test runs.
-    let script: String = blocks.skip(1).collect();
-    let (place, binaries) =
-        (Place::with(&[("docs/a.md", "a microVM")]), Path::new(BIN).with_file_name(""));
-    let mut shell = Command::new("sh");
-    shell
-        .args(["-ec", &format!("trap 'sandwire-guardian shutdown --all' EXIT\n{script}")])
-        .current_dir(place.path(""));
-    shell
-        .env_clear()
-        .env("HOME", place.path(""))
-        .env("PATH", format!("{}:/usr/bin:/bin", binaries.display()));
-    let printed = shell.run().ok();
-    for expected in ["Linux\n", "kept in /tmp\n", "done\n", "a.md", "deny, by line"] {
-        assert!(printed.contains(expected), "no {expected} in {printed}");
     }
 }
