@@ -1,8 +1,9 @@
 //! What a client sends once its session runs.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
+use futures::FutureExt;
 use sandwire_exec_proto::extension::WINDOW_BYTES;
 use sandwire_exec_proto::{Channel, DecodeError, Frame};
 use sandwire_transport::{Hangup, Parcel, Writer};
@@ -63,78 +64,153 @@ async fn pass_on(
     progress: &watch::Sender<Progress>,
     control: impl Fn(Frame),
 ) -> Result<(), DecodeError> {
-    let is_terminal = matches!(sink, Sink::Terminal(_));
-    let is_socket = matches!(sink, Sink::Socket(_));
-    let (Sink::Stream(writer) | Sink::Terminal(writer) | Sink::Socket(writer)) = sink;
-    let mut writer = Some(writer);
     // Without a window, nothing more is read while a frame waits.
     let window = if terms.signals { WINDOW_BYTES as usize } else { 0 };
-    let (mut backlog, mut arriving) = (Parcel::default(), true);
-    let (mut received, mut closing, mut in_line) = (0, false, false);
+    let mut input = Input::new(sink);
     loop {
-        if let Some(mut writer) = writer.take_if(|_| closing && backlog.is_empty()) {
-            _ = writer.shutdown().await;
-        }
-        if writer.is_none() {
-            // A command that has closed its stdin is no error, and must not block the client.
-            backlog.clear();
-        }
-        let taken = (received - (backlog.len() as u64).min(received)) / (WINDOW_BYTES / 4)
-            * (WINDOW_BYTES / 4);
-        progress.send_if_modified(|known| {
-            std::mem::replace(known, Progress { taken, closed: writer.is_none() }) != *known
-        });
-        if closing && writer.is_none() && !(terms.signals && arriving) {
+        input.close_if_finished().await;
+        let now = input.progress();
+        progress.send_if_modified(|known| std::mem::replace(known, now) != now);
+
+        let expects_frames = match input.phase {
+            Phase::Open => true,
+            Phase::StdinClosed => terms.signals,
+            Phase::StreamEnded => false,
+        };
+        if input.writer.is_none() && !expects_frames {
             return Ok(incoming.discard().await?);
         }
 
         // What the reader takes at once is written before anything more is read.
-        if let Some(open) = writer.as_mut().filter(|_| !backlog.is_empty()) {
-            let must_wait = backlog.len() > window || !arriving;
-            let wait = if must_wait {
-                Duration::MAX
-            } else if backlog.in_kernel() > 0 {
-                SPLICE_WAIT
-            } else {
-                Duration::ZERO
-            };
-            let poured = match futures::FutureExt::now_or_never(backlog.pour(open)) {
-                None if !wait.is_zero() => {
-                    tokio::time::timeout(wait, backlog.pour(open)).await.ok()
-                }
-                poured => poured,
-            };
-            if let Some(poured) = poured {
-                writer = writer.filter(|_| poured.is_ok());
-                continue;
-            }
+        if input.write_backlog(window).await == WriteOutcome::Attempted {
+            continue;
         }
-        let (before, writable) = (backlog.len(), writer.as_mut().filter(|_| !backlog.is_empty()));
+        let backlog_before = input.backlog.len();
+        let blocked_writer = input.writer.as_mut().filter(|_| backlog_before > 0);
         let item = tokio::select! {
-            item = incoming.next(&mut backlog) => item?,
-            () = room_in(writable) => continue,
+            item = incoming.next(&mut input.backlog) => item?,
+            () = room_in(blocked_writer) => continue,
         };
+        let is_open = input.phase == Phase::Open;
         match item {
-            Some(Item::Data(Channel::Stdin, len)) if !closing => {
-                received += len as u64;
-                if is_terminal && len > 0 {
-                    in_line = !backlog.bytes()?.ends_with(b"\n");
-                }
-            }
-            Some(Item::Data(..)) => backlog.bytes()?.truncate(before),
-            None if is_socket && !closing => {
-                return Err(std::io::Error::from(ErrorKind::UnexpectedEof).into());
-            }
-            Some(Item::Frame(Frame::StdinClose)) | None => {
-                arriving = item.is_some();
-                if is_terminal && !closing {
-                    // In the middle of a line, the first only sends that line.
-                    backlog.bytes()?.extend_from_slice(if in_line { b"\x04\x04" } else { b"\x04" });
-                }
-                closing = true;
-            }
+            Some(Item::Data(Channel::Stdin, len)) if is_open => input.note_received(len)?,
+            Some(Item::Data(..)) => input.backlog.bytes()?.truncate(backlog_before),
+            Some(Item::Frame(Frame::StdinClose)) => input.end(Phase::StdinClosed)?,
             Some(Item::Frame(other)) => control(other),
+            None if is_open && input.is_socket => {
+                return Err(io::Error::from(ErrorKind::UnexpectedEof).into());
+            }
+            None => input.end(Phase::StreamEnded)?,
         }
+    }
+}
+
+/// What the client can still send.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Open,
+    /// Only control frames follow `stdin_close`.
+    StdinClosed,
+    StreamEnded,
+}
+
+#[derive(PartialEq, Eq)]
+enum WriteOutcome {
+    /// Some of the backlog was written, or the sink has failed and is closed.
+    Attempted,
+    /// There is nothing to write, or no room for it.
+    Skipped,
+}
+
+/// The input on its way to a sink.
+struct Input {
+    /// `None` once either side has closed it.
+    writer: Option<Writer>,
+    is_terminal: bool,
+    is_socket: bool,
+    /// Received and not yet written.
+    backlog: Parcel,
+    received_bytes: u64,
+    /// Whether a terminal's last line lacks its newline.
+    is_mid_line: bool,
+    phase: Phase,
+}
+
+impl Input {
+    fn new(sink: Sink) -> Self {
+        let is_terminal = matches!(sink, Sink::Terminal(_));
+        let is_socket = matches!(sink, Sink::Socket(_));
+        let (Sink::Stream(writer) | Sink::Terminal(writer) | Sink::Socket(writer)) = sink;
+        Self {
+            writer: Some(writer),
+            is_terminal,
+            is_socket,
+            backlog: Parcel::default(),
+            received_bytes: 0,
+            is_mid_line: false,
+            phase: Phase::Open,
+        }
+    }
+
+    /// Closes the sink once the input has ended and is all written.
+    async fn close_if_finished(&mut self) {
+        let is_finished = self.phase != Phase::Open && self.backlog.is_empty();
+        if is_finished && let Some(mut writer) = self.writer.take() {
+            _ = writer.shutdown().await;
+        }
+        if self.writer.is_none() {
+            // A command that has closed its stdin is no error, and must not block the client.
+            self.backlog.clear();
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        const STEP: u64 = WINDOW_BYTES / 4;
+        let written = self.received_bytes.saturating_sub(self.backlog.len() as u64);
+        Progress { taken: written / STEP * STEP, closed: self.writer.is_none() }
+    }
+
+    /// Writes once. It waits for room without limit only when nothing more may be read.
+    async fn write_backlog(&mut self, window: usize) -> WriteOutcome {
+        let Some(writer) = self.writer.as_mut().filter(|_| !self.backlog.is_empty()) else {
+            return WriteOutcome::Skipped;
+        };
+        let wait = if self.backlog.len() > window || self.phase == Phase::StreamEnded {
+            Duration::MAX
+        } else if self.backlog.in_kernel() > 0 {
+            SPLICE_WAIT
+        } else {
+            Duration::ZERO
+        };
+        let mut written = self.backlog.pour(writer).now_or_never();
+        if written.is_none() && !wait.is_zero() {
+            written = tokio::time::timeout(wait, self.backlog.pour(writer)).await.ok();
+        }
+        let Some(written) = written else { return WriteOutcome::Skipped };
+        if written.is_err() {
+            self.writer = None;
+        }
+        WriteOutcome::Attempted
+    }
+
+    /// Counts the last `len` bytes of the backlog.
+    fn note_received(&mut self, len: usize) -> io::Result<()> {
+        self.received_bytes += len as u64;
+        if self.is_terminal && len > 0 {
+            self.is_mid_line = !self.backlog.bytes()?.ends_with(b"\n");
+        }
+        Ok(())
+    }
+
+    /// Ends the input. A terminal is sent Ctrl-D, since it cannot be half closed.
+    fn end(&mut self, phase: Phase) -> io::Result<()> {
+        if self.is_terminal && self.phase == Phase::Open {
+            // In the middle of a line, the first only sends that line.
+            let keys: &[u8] = if self.is_mid_line { b"\x04\x04" } else { b"\x04" };
+            self.backlog.bytes()?.extend_from_slice(keys);
+        }
+        self.phase = phase;
+        Ok(())
     }
 }
 
