@@ -4,6 +4,7 @@ mod audit;
 mod call;
 mod disk;
 mod example;
+mod fields;
 mod file;
 mod globs;
 mod pairs;
@@ -14,6 +15,7 @@ mod reload;
 mod rule;
 mod rules;
 mod runs;
+mod trial;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,12 +30,13 @@ use self::audit::Audit;
 pub use self::audit::AuditRecord;
 pub use self::disk::{DirEntry, FarDisk};
 use self::disk::{Disk, Listings};
-pub use self::example::{Mismatch, Trial, sample_event};
+pub use self::example::sample_event;
 pub use self::file::PolicyError;
 use self::program::Program;
 pub use self::reload::PolicyFile;
 pub use self::rules::Finding;
 use self::rules::Rules;
+pub use self::trial::{Mismatch, Trial};
 use crate::{Fail, Failure, Handler, HandlerError};
 
 /// Handler programs that run at once.
@@ -97,7 +100,7 @@ impl Policy {
 
     /// Tries the rules' examples and counterexamples, as calls in the directory `project`.
     pub fn test(&self, project: &Path) -> Vec<Trial> {
-        example::try_all(&self.rules, &project.to_string_lossy())
+        trial::try_all(&self.rules, &project.to_string_lossy())
     }
 
     /// For a shell line, why the rules that allow by `runs` do not cover it.

@@ -14,15 +14,15 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::file::{duration, some};
+use super::fields::{duration, one_or_more};
 use super::rule::tool_calls;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Program {
-    #[serde(default = "tool_calls", deserialize_with = "some")]
+    #[serde(default = "tool_calls", deserialize_with = "one_or_more")]
     on: Vec<Kind>,
-    #[serde(deserialize_with = "some")]
+    #[serde(deserialize_with = "one_or_more")]
     command: Vec<String>,
     #[serde(default, deserialize_with = "duration")]
     timeout: Option<Duration>,

@@ -6,7 +6,7 @@ use serde::de::Error;
 
 use super::call::Call;
 use super::example::Example;
-use super::file::some;
+use super::fields::one_or_more;
 use super::pairs::Pairs;
 use super::paths::{PathPattern, Paths};
 use super::pattern::{Glob, Regex, as_typed};
@@ -17,14 +17,14 @@ use crate::shell::{Arg, Command};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rule {
-    #[serde(default = "tool_calls", deserialize_with = "some")]
+    #[serde(default = "tool_calls", deserialize_with = "one_or_more")]
     pub(super) on: Vec<Kind>,
-    #[serde(default, deserialize_with = "some")]
+    #[serde(default, deserialize_with = "one_or_more")]
     tool: Vec<Glob>,
     matches: Option<Regex>,
-    #[serde(default, deserialize_with = "some")]
+    #[serde(default, deserialize_with = "one_or_more")]
     pub(super) runs: Vec<CommandPattern>,
-    #[serde(default, deserialize_with = "some")]
+    #[serde(default, deserialize_with = "one_or_more")]
     path: Vec<PathPattern>,
     pub(super) decision: Answer,
     pub(super) reason: Option<String>,
