@@ -1,13 +1,8 @@
-//! What is decided, and how much of it each host can carry.
-
-use std::io::Write;
+//! What is decided.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use strum::{Display, VariantArray};
-
-use crate::dialect::{claude, openclaw, opencode};
-use crate::{Event, Kind, Provider};
 
 /// The answer itself. A stricter one is greater.
 #[derive(
@@ -70,27 +65,6 @@ pub(crate) struct Powers {
     pub(crate) stop: bool,
 }
 
-impl Provider {
-    fn powers(self, kind: Kind) -> Option<Powers> {
-        match self {
-            Self::OpenCode => opencode::powers(kind),
-            Self::OpenClaw => openclaw::powers(kind),
-            Self::Claude => claude::powers(kind),
-            Self::Mcp => (kind == Kind::ToolPre).then(|| Powers {
-                verdicts: &[Verdict::Allow, Verdict::Ask, Verdict::Deny],
-                input: true,
-                context: true,
-                ..Powers::default()
-            }),
-        }
-    }
-
-    /// Whether a decision on this kind has any effect. If not, it can only be observed.
-    pub fn heeds(self, kind: Kind) -> bool {
-        self.powers(kind).is_some()
-    }
-}
-
 impl Decision {
     /// A denial.
     pub fn deny(reason: impl Into<String>) -> Self {
@@ -112,59 +86,6 @@ impl Decision {
             system_message: join(self.system_message, later.system_message),
             stop: self.stop.or(later.stop),
         }
-    }
-
-    /// As much as the event's host can carry. A question that it cannot ask becomes a denial, unless
-    /// it is asking already.
-    #[must_use]
-    pub fn fitted(self, event: &Event) -> Self {
-        if event.provider == Provider::Claude && event.hook == claude::SKILL_SHELL {
-            return claude::fitted_to_skill(self);
-        }
-        let can = event.provider.powers(event.kind).unwrap_or_default();
-        let verdict = match self.verdict {
-            Some(Verdict::Ask)
-                if !can.verdicts.contains(&Verdict::Ask) && event.kind != Kind::Permission =>
-            {
-                Some(Verdict::Deny)
-            }
-            verdict => verdict,
-        };
-        Self {
-            verdict: verdict.filter(|verdict| can.verdicts.contains(verdict)),
-            reason: self.reason,
-            input: self.input.filter(|_| can.input),
-            context: self.context.filter(|_| can.context),
-            output: self.output.filter(|_| can.output),
-            system_message: self.system_message.filter(|_| can.system_message),
-            stop: self.stop.filter(|_| can.stop),
-        }
-    }
-
-    /// Appends the reply to `event`, [fitted](Self::fitted), as one line.
-    pub fn write(self, seq: i64, event: &Event, line: &mut Vec<u8>) {
-        let (decision, start) = (self.fitted(event), line.len());
-        let members = match event.provider {
-            Provider::OpenCode => opencode::reply(decision, event),
-            Provider::OpenClaw => [openclaw::reply(decision, event.kind), None],
-            Provider::Claude => [claude::reply(decision, event), None],
-            Provider::Mcp => [None, None],
-        };
-        if event.provider == Provider::Claude {
-            line.extend(members[0].as_ref().map_or("{}", |reply| reply.get()).as_bytes());
-        } else {
-            _ = write!(line, r#"{{"seq":{seq}"#);
-            for (name, member) in ["output", "error"].iter().zip(members) {
-                _ = member.map(|member| write!(line, r#","{name}":{member}"#));
-            }
-            line.push(b'}');
-        }
-        // A rewrite may be pretty-printed. In JSON a line end can only be white space.
-        line[start..]
-            .iter_mut()
-            .filter(|byte| matches!(byte, b'\n' | b'\r'))
-            .for_each(|byte| *byte = b' ');
-        line.push(b'\n');
     }
 
     /// The reason, if the verdict is `verdict`. A shim takes an empty one for no verdict.

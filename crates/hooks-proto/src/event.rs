@@ -6,7 +6,7 @@ use strum::{Display, EnumString, VariantArray};
 
 use crate::json::{Json, merged};
 use crate::tool::as_object;
-use crate::{Inventory, Tool};
+use crate::{Inventory, Session, Tool};
 
 /// A host, and so a dialect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, EnumString, VariantArray)]
@@ -174,19 +174,6 @@ impl Event {
         };
         self.tool.as_ref().map_or_else(own, Tool::subjects)
     }
-}
-
-/// A conversation.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-pub struct Session {
-    /// The host's id.
-    pub id: String,
-    /// The turn's id.
-    pub turn: String,
-    /// The working directory.
-    pub cwd: String,
-    /// The model's id.
-    pub model: String,
 }
 
 /// An agent that another has started.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::dialect::{claude, openclaw, opencode};
 use crate::json::{self, Json};
-use crate::{Event, Inventory, Kind, MAX_DEPTH, MAX_FRAME_BYTES, Provider};
+use crate::{Body, Event, Fault, Kind, MAX_DEPTH, MAX_FRAME_BYTES, Provider};
 
 /// One line from a shim, or all of Claude Code's input.
 #[derive(Debug, Clone)]
@@ -15,46 +15,6 @@ pub struct Frame {
     pub timeout: Option<Duration>,
     /// What it says.
     pub body: Body,
-}
-
-/// What a frame says.
-#[derive(Debug, Clone)]
-pub enum Body {
-    /// Something happened.
-    Event(Box<Event>),
-    /// OpenCode's shim introduces its project.
-    Initialize {
-        /// The working directory of events that name none.
-        directory: String,
-        /// The project's root.
-        project: String,
-        /// Its MCP servers, if the shim could tell.
-        inventory: Option<Inventory>,
-    },
-    /// OpenClaw's shim has blocked a call by itself.
-    GateTimeout {
-        /// The call's id.
-        call: String,
-        /// Why.
-        reason: String,
-    },
-}
-
-/// What is wrong with a frame.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
-    /// See [`MAX_FRAME_BYTES`].
-    #[error("the frame is larger than {} MiB", MAX_FRAME_BYTES >> 20)]
-    TooLarge,
-    /// See [`MAX_DEPTH`].
-    #[error("the frame is nested more than {MAX_DEPTH} levels deep")]
-    TooDeep,
-    /// It is anything else, or more than one.
-    #[error("the frame is not one JSON object")]
-    Malformed,
-    /// A member that a gate depends on is missing, or of another type.
-    #[error("the frame's {0} is missing or of the wrong type")]
-    Mistyped(&'static str),
 }
 
 /// A frame that cannot be read, with what its start reveals.
