@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use rustix::process::{Pid, Signal};
-use sandwire_transport::{Buffer, Reader, Writer};
+use rustix::process::Pid;
+use sandwire_transport::{Buffer, KillGroupOnDrop, Reader, Writer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -21,7 +21,7 @@ const STDERR_BYTES: (u64, usize) = (64 << 10, 1024);
 
 /// Its process group is killed when this is dropped, unless it has ended well.
 pub(crate) struct Invocation {
-    group: Option<Pid>,
+    group: KillGroupOnDrop,
     stdout: Reader,
     buffer: Buffer,
     lines: Lines,
@@ -68,7 +68,7 @@ impl Invocation {
                 .collect()
         };
         let invocation = Self {
-            group: Some(group),
+            group: KillGroupOnDrop::new(group),
             stdout: output,
             buffer: Buffer::default(),
             lines: Lines::new(MAX_LINE_BYTES),
@@ -86,7 +86,7 @@ impl Invocation {
 
     /// The next message, or `None` once it has exited with 0. Dropping the future loses nothing.
     pub(crate) async fn next(&mut self) -> Result<Option<Message>, Error> {
-        if self.group.is_none() {
+        if !self.group.is_armed() {
             return Ok(None);
         }
         let (timeout, left) = (self.timeout, self.timeout.saturating_sub(self.began.elapsed()));
@@ -128,7 +128,7 @@ impl Invocation {
             .ok_or_else(|| io::Error::other("its exit status was lost"))?;
         let stderr = (&mut self.stderr).await.unwrap_or_default();
         if status.success() {
-            self.group = None;
+            self.group.disarm();
             return Ok(None);
         }
         self.kill();
@@ -136,12 +136,6 @@ impl Invocation {
     }
 
     pub(crate) fn kill(&mut self) {
-        self.group.take().map(|group| rustix::process::kill_process_group(group, Signal::KILL));
-    }
-}
-
-impl Drop for Invocation {
-    fn drop(&mut self) {
-        self.kill();
+        self.group.kill();
     }
 }

@@ -5,6 +5,7 @@ mod buffer;
 mod descriptor;
 pub mod endpoint;
 mod foreground;
+mod group;
 mod halves;
 pub mod hvsock;
 mod link_error;
@@ -25,6 +26,8 @@ pub mod vsock;
 pub use buffer::Buffer;
 pub use descriptor::watch;
 pub use endpoint::Endpoint;
+#[doc(hidden)]
+pub use group::KillGroupOnDrop;
 pub use halves::{Reader, Writer};
 pub use link_error::{LinkError, LinkErrorKind};
 #[cfg(target_os = "linux")]

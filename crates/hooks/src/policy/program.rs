@@ -5,8 +5,9 @@ use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
 use sandwire_hooks_proto::{Decision, Event, Kind, MAX_FRAME_BYTES};
+use sandwire_transport::KillGroupOnDrop;
 use serde::Deserialize;
 use serde::de::Error as _;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -60,17 +61,6 @@ impl Error {
     }
 }
 
-/// Kills a process group when dropped.
-struct Group(Option<Pid>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            _ = rustix::process::kill_process_group(leader, Signal::KILL);
-        }
-    }
-}
-
 impl Program {
     pub(super) fn wants(&self, event: &Event) -> bool {
         self.on.contains(&event.kind)
@@ -106,7 +96,8 @@ impl Program {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut child = command.spawn()?;
-        let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let group = leader.map(KillGroupOnDrop::new);
         let (mut stdin, stdout) =
             child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let mut question = serde_json::to_vec(event)?;
