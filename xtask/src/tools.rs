@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+pub(crate) use sandwire_connect::BINARIES;
 use xshell::{Shell, cmd};
-
-pub(crate) const BINARIES: [&str; 3] = ["sandwire-agent", "sandwire-guardian", "sandwire-remote"];
 
 /// It stays on the host, so neither `install` nor the guest's image takes it.
 pub(crate) const MCP: &str = "sandwire-mcp";

@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use sandwire_transport::Stream;
 
 /// The binaries that `install` puts side by side.
-pub(crate) const BINARIES: [&str; 3] = [AGENT.program, "sandwire-guardian", "sandwire-remote"];
+pub const BINARIES: [&str; 3] = [AGENT.program, "sandwire-guardian", "sandwire-remote"];
 
 pub(crate) const AGENT: FarEnd = FarEnd {
     program: "sandwire-agent",

@@ -18,6 +18,8 @@ mod tunnel;
 pub use address::{Address, AddressError};
 pub use backoff::Backoff;
 pub use connector::Connector;
+#[doc(hidden)]
+pub use far_end::BINARIES;
 pub use far_end::{FarEnd, Local};
 pub use forwarding::Forwarding;
 pub use install::{InstallError, Installed};
