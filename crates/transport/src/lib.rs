@@ -2,6 +2,7 @@
 
 mod blocking_file;
 mod buffer;
+mod deadline;
 mod descriptor;
 pub mod endpoint;
 mod foreground;
@@ -24,6 +25,8 @@ pub mod unix;
 pub mod vsock;
 
 pub use buffer::Buffer;
+#[doc(hidden)]
+pub use deadline::until_deadline;
 pub use descriptor::watch;
 pub use endpoint::Endpoint;
 #[doc(hidden)]

@@ -11,6 +11,7 @@ use futures::FutureExt;
 use sandwire_exec_proto::extension::{self, Ending, Usage};
 use sandwire_exec_proto::{Exec, Frame};
 use sandwire_process::{Cgroup, Child, Signal, oom, pty, tree};
+use sandwire_transport::until_deadline;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -95,19 +96,12 @@ async fn start(
     tokio::select! {
         biased;
         launched = Box::pin(launch(exec)) => launched.map_err(|refusal| Some(Err(refusal))),
-        () = until(deadline) => {
+        () = until_deadline(deadline) => {
             let ending = Ending { timed_out: client.terms.status, ..Ending::default() };
             Err(Some(Ok(Frame::Exit { code: -1, ending })))
         }
         () = client.hangup.wait() => Err(None),
         () = client.stop.cancelled() => Err(None),
-    }
-}
-
-async fn until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline).await,
-        None => std::future::pending().await,
     }
 }
 
@@ -117,7 +111,7 @@ impl Running {
         let timed_out = tokio::select! {
             biased;
             _ = self.child.wait() => false,
-            () = until(deadline) => true,
+            () = until_deadline(deadline) => true,
         };
         if timed_out {
             self.end().await;

@@ -7,7 +7,8 @@ use sandwire_process::blocking;
 use sandwire_session_proto::follow::{Close, Event, Packet};
 use sandwire_session_proto::jobs::WaitParams;
 use sandwire_session_proto::{Code, Response, RpcError, call};
-use tokio::time::{Instant, sleep, sleep_until};
+use sandwire_transport::until_deadline;
+use tokio::time::{Instant, sleep};
 
 use super::delivery::{SHORTEST_KEEPALIVE, following, silence_limit, unreadable};
 use super::reading::Reading;
@@ -167,12 +168,7 @@ impl Waiter {
     }
 
     async fn await_news(&mut self) {
-        let time_up = async {
-            match self.deadline {
-                Some(deadline) => sleep_until(deadline).await,
-                None => std::future::pending().await,
-            }
-        };
+        let time_up = until_deadline(self.deadline);
         tokio::select! {
             () = self.reading.changed() => {}
             () = time_up => {}

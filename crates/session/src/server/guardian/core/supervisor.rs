@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sandwire_process::{Signal, tree};
 use sandwire_session_proto::stream::End;
+use sandwire_transport::until_deadline;
 use tokio::time::{Instant, timeout};
 
 use super::job::{Job, Keeping, Role, State};
@@ -61,12 +62,7 @@ async fn conclusion(job: &Job) -> End {
         State::Concluded(end) => end,
         _ => End::Lost,
     };
-    let deadline = async {
-        match job.deadline() {
-            Some(deadline) => tokio::time::sleep_until(deadline).await,
-            None => std::future::pending().await,
-        }
-    };
+    let deadline = until_deadline(job.deadline());
     let mut forced_end = job.forced_end.subscribe();
     tokio::select! {
         biased;
