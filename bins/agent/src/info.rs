@@ -18,8 +18,8 @@ impl Args {
             hello if self.json => sandwire_cli::print_json(&hello.unwrap_or_default())?,
             None => sandwire_cli::print("a plain agent, with no extension")?,
             Some(hello) => {
-                let (build, capabilities) =
-                    (Printable(hello.build), Printable(hello.capabilities.0.join(" ")));
+                let build = Printable(hello.build);
+                let capabilities = Printable(hello.capabilities.0.join(" "));
                 sandwire_cli::print(format_args!(
                     "sandwire-agent {build}, extension version {}\ncapabilities: {capabilities}",
                     hello.version

@@ -76,7 +76,8 @@ impl Serve {
         if self.detach {
             return detach(&state_dir);
         }
-        let (socket, state_dir) = (std::path::absolute(socket)?, std::path::absolute(state_dir)?);
+        let socket = std::path::absolute(socket)?;
+        let state_dir = std::path::absolute(state_dir)?;
         // Or it would keep its first client's directory busy.
         std::env::set_current_dir("/")?;
         sandwire_process::raise_descriptor_limit()?;

@@ -197,7 +197,8 @@ pub(crate) async fn each<'a, T>(
     mut show: impl AsyncFnMut(&Path, T) -> anyhow::Result<()>,
 ) -> anyhow::Result<u8> {
     let asked = futures::stream::iter(paths).map(async |path| (path, ask(path).await));
-    let (mut answers, mut code) = (asked.buffered(ahead), 0);
+    let mut answers = asked.buffered(ahead);
+    let mut code = 0;
     while let Some((path, answer)) = answers.next().await {
         match async { show(path, answer?).await }.await {
             Err(error) if error.downcast_ref().is_some_and(|it: &Error| it.kind().is_some()) => {

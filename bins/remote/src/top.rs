@@ -40,7 +40,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self) -> anyhow::Result<u8> {
-        let (client, filter) = (self.target.client().await?, self.filter.join(" "));
+        let client = self.target.client().await?;
+        let filter = self.filter.join(" ");
         // CPU is what a process has used since the last sample.
         client.processes(0, "").await?;
         if let Some(session) = &self.session {
@@ -75,7 +76,8 @@ impl Args {
             }
             return Ok(0);
         }
-        let (stop, raw_mode) = (sandwire_cli::stop_signal()?, RawMode::enter()?);
+        let stop = sandwire_cli::stop_signal()?;
+        let raw_mode = RawMode::enter()?;
         write!(std::io::stdout(), "\x1b[?1049h\x1b[?25l")?;
         let ended = tokio::select! {
             Err(error) = watch(&client, &filter) => Err(error),
@@ -116,7 +118,8 @@ fn percent(milli: Option<u64>) -> String {
 fn lines(sample: &Processes) -> Vec<String> {
     let mut rows: Vec<&Row> = sample.rows.iter().collect();
     rows.sort_by_key(|row| std::cmp::Reverse((row.cpu_milli, row.mem)));
-    let (cpu, memory) = (percent(sample.cpu_milli), ByteSize(sample.mem));
+    let cpu = percent(sample.cpu_milli);
+    let memory = ByteSize(sample.mem);
     let summary = format!(
         "{} processes, {cpu}% of one CPU in use ({} CPUs), {memory} of memory",
         sample.total, sample.cpu_count

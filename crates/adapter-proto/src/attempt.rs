@@ -54,8 +54,9 @@ impl Attempt {
         check(progress.session_id == self.last.session_id, "session_id", "the request's")?;
         // A retry would take it for proof of success.
         check(progress.phase != PHASE_COMPLETE, "phase", "other than agent-complete")?;
-        let (sequence, phase, artifact_refs) =
-            (progress.sequence, progress.phase, progress.artifact_refs);
+        let sequence = progress.sequence;
+        let phase = progress.phase;
+        let artifact_refs = progress.artifact_refs;
         let next = Checkpoint {
             sequence,
             phase,

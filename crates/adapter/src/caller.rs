@@ -107,7 +107,8 @@ impl Adapter {
         request: &Request,
         expected: MessageType,
     ) -> Result<Message, Error> {
-        let (mut invocation, mut answer) = (self.start(request)?, None);
+        let mut invocation = self.start(request)?;
+        let mut answer = None;
         while let Some(message) = invocation.next().await? {
             let found = MessageType::from(&message);
             if found != expected || answer.replace(message).is_some() {

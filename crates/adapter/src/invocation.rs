@@ -42,16 +42,17 @@ impl Invocation {
         pipe_wait: Duration,
     ) -> Result<Self, Error> {
         let line = request.to_line().map_err(Error::Request)?;
-        let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-        let (mut input, output, mut complaints) = (
-            Writer::pipe(stdin.1.into())?,
-            Reader::pipe(stdout.0.into())?,
-            Reader::pipe(stderr.0.into())?,
-        );
+        let stdin = io::pipe()?;
+        let stdout = io::pipe()?;
+        let stderr = io::pipe()?;
+        let mut input = Writer::pipe(stdin.1.into())?;
+        let output = Reader::pipe(stdout.0.into())?;
+        let mut complaints = Reader::pipe(stderr.0.into())?;
         command.arg(request.operation().to_string()).process_group(0);
         let mut child =
             command.stdin(Stdio::from(stdin.0)).stdout(stdout.1).stderr(stderr.1).spawn()?;
-        let (group, (report, exited)) = (Pid::from_child(&child), tokio::sync::oneshot::channel());
+        let group = Pid::from_child(&child);
+        let (report, exited) = tokio::sync::oneshot::channel();
         // A thread rather than a SIGCHLD handler, which belongs to the host program.
         let waiter = std::thread::Builder::new()
             .spawn(move || child.wait().map(|status| report.send((status, Instant::now()))));
@@ -89,8 +90,10 @@ impl Invocation {
         if !self.group.is_armed() {
             return Ok(None);
         }
-        let (timeout, left) = (self.timeout, self.timeout.saturating_sub(self.began.elapsed()));
-        let (exited, pipe_wait) = (self.exited.clone(), self.pipe_wait);
+        let timeout = self.timeout;
+        let left = self.timeout.saturating_sub(self.began.elapsed());
+        let exited = self.exited.clone();
+        let pipe_wait = self.pipe_wait;
         let held = async move {
             tokio::time::sleep_until(
                 exited.await.map_or_else(Instant::now, |(_, at)| at) + pipe_wait,

@@ -93,7 +93,8 @@ impl Jobs {
     }
 
     async fn resolve(&self, execution: &Execution) -> Result<String, Refusal> {
-        let (event, name) = (&execution.event, claim_name(execution));
+        let event = &execution.event;
+        let name = claim_name(execution);
         let bead: String = event
             .bead_id
             .chars()
@@ -153,7 +154,9 @@ impl Jobs {
             send(&progress(first), output).await?;
         }
         let mut follower = self.client.follow(session, Source::Reports { id: job.id }, 0);
-        let (mut text, mut lines, mut more) = (BytesMut::new(), Lines::new(usize::MAX), true);
+        let mut text = BytesMut::new();
+        let mut lines = Lines::new(usize::MAX);
+        let mut more = true;
         while more {
             match follower.next().await? {
                 Some(Piece::Output(_, data)) => text.extend_from_slice(&data),

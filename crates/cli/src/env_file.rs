@@ -41,7 +41,8 @@ fn parse_entry<'a>(
 ) -> Result<(String, String), Mistake> {
     let line = line.strip_prefix("export ").unwrap_or(line);
     let (name, value) = line.split_once('=').ok_or(Mistake::NoAssignment)?;
-    let (name, mut rest) = (name.trim().to_owned(), value.trim_start());
+    let name = name.trim().to_owned();
+    let mut rest = value.trim_start();
     if name.is_empty()
         || name.contains(|c: char| c.is_whitespace() || c.is_control() || "'\"".contains(c))
     {

@@ -167,7 +167,9 @@ pub(crate) fn is_deeper_than(text: &str, limit: usize) -> bool {
     if memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(limit).is_none() {
         return false;
     }
-    let (mut depth, mut quoted, mut bytes) = (0_usize, false, text.bytes());
+    let mut depth = 0_usize;
+    let mut quoted = false;
+    let mut bytes = text.bytes();
     while let Some(byte) = bytes.next().filter(|_| depth <= limit) {
         match byte {
             b'\\' => _ = bytes.next(),

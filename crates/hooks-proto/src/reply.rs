@@ -57,7 +57,8 @@ impl Decision {
 
     /// Appends the reply to `event`, [fitted](Self::fitted), as one line.
     pub fn write(self, seq: i64, event: &Event, line: &mut Vec<u8>) {
-        let (decision, start) = (self.fitted(event), line.len());
+        let decision = self.fitted(event);
+        let start = line.len();
         let members = match event.provider {
             Provider::OpenCode => opencode::reply(decision, event),
             Provider::OpenClaw => [openclaw::reply(decision, event.kind), None],

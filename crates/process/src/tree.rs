@@ -176,7 +176,8 @@ pub async fn find(scope: Scope, is_root: impl Fn(&Member) -> bool) -> Vec<Member
         Some(descendants) => descendants,
         None => table().await,
     };
-    let (mut family, mut children) = (Vec::new(), HashMap::<u32, Vec<Member>>::new());
+    let mut family = Vec::new();
+    let mut children = HashMap::<u32, Vec<Member>>::new();
     for member in all.iter().copied().filter(|member| member.pid != std::process::id()) {
         if is_root(&member) {
             family.push(member)

@@ -16,7 +16,8 @@ impl LineEnds {
             converted.push(b'\r');
         }
         self.held_return = piece.ends_with(b"\r");
-        let (piece, mut from) = (&piece[..piece.len() - usize::from(self.held_return)], 0);
+        let piece = &piece[..piece.len() - usize::from(self.held_return)];
+        let mut from = 0;
         for newline in memchr::memchr_iter(b'\n', piece).filter(|&at| piece[..at].ends_with(b"\r"))
         {
             converted.extend_from_slice(&piece[from..newline - 1]);

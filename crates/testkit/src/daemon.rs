@@ -34,7 +34,8 @@ impl Daemon {
     /// The next line of its stderr that holds `text`.
     #[track_caller]
     pub fn await_log(&self, text: &str) -> String {
-        let (log, mut skipped) = (self.log.lock().unwrap(), Vec::new());
+        let log = self.log.lock().unwrap();
+        let mut skipped = Vec::new();
         while let Ok(line) = log.recv_timeout(PATIENCE) {
             if line.contains(text) {
                 return line;

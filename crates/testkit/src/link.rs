@@ -30,12 +30,14 @@ pub fn relay(
     target: PathBuf,
     mut fate: impl FnMut(usize) -> Fate + Send + 'static,
 ) -> Arc<AtomicUsize> {
-    let (listener, failures) = (UnixListener::bind(path).unwrap(), Arc::new(AtomicUsize::new(0)));
+    let listener = UnixListener::bind(path).unwrap();
+    let failures = Arc::new(AtomicUsize::new(0));
     let counted = failures.clone();
     thread::spawn(move || {
         for (number, near) in listener.incoming().enumerate() {
             let (Ok(near), Ok(far)) = (near, UnixStream::connect(&target)) else { continue };
-            let (fate, failures) = (fate(number), counted.clone());
+            let fate = fate(number);
+            let failures = counted.clone();
             thread::spawn(move || {
                 let passed = AtomicUsize::new(0);
                 thread::scope(|scope| {
@@ -120,7 +122,9 @@ pub fn pass_slowly(
                 to.write_all(&bytes)
             })
         });
-        let (under_way, mut piece, mut free_at) = (under_way, vec![0; 128 << 10], Instant::now());
+        let under_way = under_way;
+        let mut piece = vec![0; 128 << 10];
+        let mut free_at = Instant::now();
         while let Ok(len @ 1..) = from.read(&mut piece) {
             free_at = free_at.max(Instant::now())
                 + Duration::from_secs_f64(len as f64 / bytes_per_second);

@@ -23,7 +23,8 @@ impl Sshd {
                 .ok();
         }
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let (home, binaries) = (dir.display(), binaries.display());
+        let home = dir.display();
+        let binaries = binaries.display();
         let settings = format!(
             "ListenAddress 127.0.0.1:{port}\nHostKey {home}/host_key\nAuthorizedKeysFile {home}/user_key.pub\n\
              StrictModes no\nUsePAM no\nPasswordAuthentication no\nPidFile none\nSubsystem sftp internal-sftp\n\

@@ -45,7 +45,8 @@ impl Terminal {
             Mutex::new(vt100::Parser::new(size(24), size(80), SCROLLBACK_ROWS)),
             Condvar::new(),
         ));
-        let (mut output, drawn) = (File::from(master.try_clone().unwrap()), screen.clone());
+        let mut output = File::from(master.try_clone().unwrap());
+        let drawn = screen.clone();
         std::thread::spawn(move || {
             let mut piece = [0; 4096];
             while let Ok(len @ 1..) = output.read(&mut piece) {

@@ -22,7 +22,8 @@ pub fn make(root: &Path, files: &[(&str, &str)]) {
 
 /// All that a copy must keep of each path under `root`: mode, time, and a hash of the content.
 pub fn describe(root: &Path) -> BTreeMap<PathBuf, (u32, i64, i64, u64)> {
-    let (mut described, mut waiting) = (BTreeMap::new(), vec![root.to_owned()]);
+    let mut described = BTreeMap::new();
+    let mut waiting = vec![root.to_owned()];
     while let Some(path) = waiting.pop() {
         let found = path.symlink_metadata().unwrap_or_else(|error| panic!("{path:?}: {error}"));
         let mut hasher = std::hash::DefaultHasher::new();
@@ -53,7 +54,8 @@ pub fn names(root: &Path) -> String {
 /// Panics with the first difference.
 #[track_caller]
 pub fn assert_same(a: &Path, b: &Path) {
-    let (a, b) = (describe(a), describe(b));
+    let a = describe(a);
+    let b = describe(b);
     a.iter().zip(&b).for_each(|(a, b)| assert_eq!(a, b));
     assert_eq!(a.len(), b.len());
 }

@@ -12,7 +12,8 @@ pub fn listen(path: &Path, script: impl Fn(usize, UnixStream) + Clone + Send + '
     let listener = UnixListener::bind(path).unwrap();
     thread::spawn(move || {
         for (number, host) in listener.incoming().enumerate() {
-            let (mut host, script) = (host.unwrap(), script.clone());
+            let mut host = host.unwrap();
+            let script = script.clone();
             thread::spawn(move || {
                 // A real VMM takes only a line that comes in one piece, and alone.
                 let mut line = [0; 64];

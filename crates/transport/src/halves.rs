@@ -134,7 +134,8 @@ impl From<Half<dyn AsyncRead + Send>> for Reader {
 
 impl AsyncRead for Reader {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context, to: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let (this, room) = (self.get_mut(), to.remaining());
+        let this = self.get_mut();
+        let room = to.remaining();
         match &mut this.half {
             Half::Descriptor(descriptor) => match ready!(descriptor.poll_read(cx, to)) {
                 // The epilogue knows better why the peer left bytes unread.

@@ -155,8 +155,9 @@ async fn send(
     if stdin.is_none() {
         _ = outgoing.queue(&Frame::StdinClose);
     }
-    let (mut parcel, mut sent, mut healthy) =
-        (Parcel::default(), 0, outgoing.flush().await.is_ok());
+    let mut parcel = Parcel::default();
+    let mut sent = 0;
+    let mut healthy = outgoing.flush().await.is_ok();
     while healthy {
         let Learnt { terms, taken } = *learnt.borrow_and_update();
         let room = match (terms, &stdin) {

@@ -81,13 +81,15 @@ impl Server {
     /// Serves every connection of `listener` until `stop` resolves. Then it ends them all, and
     /// returns once every running command is gone.
     pub async fn serve(self, mut listener: Listener, stop: impl Future<Output = ()>) {
-        let (mut stop, stopping) = (std::pin::pin!(stop), CancellationToken::new());
+        let mut stop = std::pin::pin!(stop);
+        let stopping = CancellationToken::new();
         let mut sessions = JoinSet::new();
         loop {
             tokio::select! {
                 accepted = listener.accept() => match accepted {
                     Accepted::Ready(stream) => {
-                        let (server, stop) = (self.clone(), stopping.clone());
+                        let server = self.clone();
+                        let stop = stopping.clone();
                         sessions.spawn(async move {
                             let left = server.session(stream, stop.clone(), |left| left).await;
                             stop.run_until_cancelled(left.discard()).await;

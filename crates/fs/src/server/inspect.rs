@@ -27,7 +27,8 @@ pub(super) fn stat(paths: &Paths, path: &str) -> io::Result<Reply> {
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
 fn describe(paths: &Paths, path: &Path, own: Stat) -> io::Result<Entry> {
     let symlink = FileType::from_raw_mode(own.st_mode) == FileType::Symlink;
-    let (mut stat, mut link_target) = (own, String::new());
+    let mut stat = own;
+    let mut link_target = String::new();
     if symlink {
         link_target = paths.show(paths.entry(path)?.read_link()?);
         stat = paths

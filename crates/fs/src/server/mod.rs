@@ -65,7 +65,8 @@ impl Server {
     /// Serves one connection, on a thread of its own. Dropping the future does not end it.
     pub async fn serve(self, stream: Stream) -> io::Result<()> {
         let (reader, writer, _) = stream.split();
-        let (reader, writer) = (SyncIoBridge::new(reader), SyncIoBridge::new(writer));
+        let reader = SyncIoBridge::new(reader);
+        let writer = SyncIoBridge::new(writer);
         sandwire_transport::thread::run(move || self.serve_blocking(reader, writer)).await?
     }
 }

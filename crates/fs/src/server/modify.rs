@@ -154,7 +154,8 @@ pub(super) fn replace(paths: &Paths, from: &str, to: &str) -> io::Result<()> {
             Ok(place)
         }
     };
-    let (from, to) = (existing(from)?, existing(to)?);
+    let from = existing(from)?;
+    let to = existing(to)?;
     fs::rename(&*from, &*to)
 }
 
@@ -171,7 +172,8 @@ pub(super) fn delete(paths: &Paths, path: &str, recursive: bool) -> io::Result<(
         return Err(protected());
     }
     let place = paths.entry(&path)?;
-    let (found, exact) = (place.symlink_metadata()?, paths.resolved(parent)?.join(name));
+    let found = place.symlink_metadata()?;
+    let exact = paths.resolved(parent)?.join(name);
     if paths.home().canonicalize().is_ok_and(|home| home.starts_with(&exact)) {
         return Err(protected());
     }

@@ -45,11 +45,9 @@ impl Sampler {
         if elapsed.is_some_and(|elapsed| elapsed < REUSE) {
             return;
         }
-        let (before, per_second, boot) = (
-            std::mem::take(&mut self.ticks),
-            procfs::ticks_per_second(),
-            procfs::boot_time_secs().ok(),
-        );
+        let before = std::mem::take(&mut self.ticks);
+        let per_second = procfs::ticks_per_second();
+        let boot = procfs::boot_time_secs().ok();
         self.taken = Some(Instant::now());
         self.rows.clear();
         for process in procfs::process::all_processes().into_iter().flatten().flatten() {
@@ -63,7 +61,8 @@ impl Sampler {
                 let kib = status.lines().find_map(|line| line.strip_prefix(label))?;
                 Some(kib.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
             };
-            let (pid, ticks) = (stat.pid as u32, stat.utime + stat.stime);
+            let pid = stat.pid as u32;
+            let ticks = stat.utime + stat.stime;
             let gained = before
                 .get(&(pid, stat.starttime))
                 .map(|before| ticks.saturating_sub(*before) as f64 / per_second as f64);
@@ -86,7 +85,8 @@ impl Sampler {
 
     pub(super) fn processes(&mut self, top: u32, filter: &str) -> Processes {
         self.refresh();
-        let (top, filter) = (top.min(MAX_TOP) as usize, filter.to_lowercase());
+        let top = top.min(MAX_TOP) as usize;
+        let filter = filter.to_lowercase();
         let matches = |row: &&Row| {
             let text = format!("{} {}", row.name.to_lowercase(), row.pid);
             filter.split_whitespace().all(|word| text.contains(word))

@@ -133,8 +133,8 @@ impl Context {
             inventory.classify(tool);
             tool.class == Class::Mcp && event.kind.is_gate()
         });
-        let (session, content) =
-            (self.hasher.hash_one(&event.session.id), self.hasher.hash_one(&inventory));
+        let session = self.hasher.hash_one(&event.session.id);
+        let content = self.hasher.hash_one(&inventory);
         (is_due
             && !event.session.id.is_empty()
             && self.announced.insert(session, content) != Some(content))

@@ -48,7 +48,8 @@ impl<H: Handler> Daemon<H> {
     /// The reply to one frame, which is how Claude Code calls. That host names its project in the
     /// variable `CLAUDE_PROJECT_DIR`.
     pub async fn answer(&self, frame: &[u8]) -> Vec<u8> {
-        let (deadline, mut reply) = (Instant::now() + self.allowance(self.patience), Vec::new());
+        let deadline = Instant::now() + self.allowance(self.patience);
+        let mut reply = Vec::new();
         match self.provider.decode(frame).map(|frame| (frame.seq, frame.body)) {
             Ok((seq, Body::Event(mut event))) => {
                 if self.provider == Provider::Claude {

@@ -45,7 +45,8 @@ impl Queue {
 
     /// Returns the oldest events, if they had to make room.
     pub(super) fn push(&self, event: Arc<Event>) -> Vec<Arc<Event>> {
-        let (mut state, mut dropped) = (self.state(), Vec::new());
+        let mut state = self.state();
+        let mut dropped = Vec::new();
         state.bytes += weight(&event);
         while (state.events.len() >= MAX_EVENTS || state.bytes > MAX_WAITING_BYTES)
             && let Some(oldest) = state.pop()

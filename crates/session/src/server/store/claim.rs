@@ -50,9 +50,10 @@ impl Store {
     pub(crate) fn claim(&self, params: ClaimParams) -> Result<Claim, RpcError> {
         let failed =
             |cause| Code::INTERNAL.because(format!("cannot use the claim's file: {cause}"));
-        let (directory, path) =
-            (self.lock_claims().map_err(failed)?, self.claims().join(digest(&params.name, 12)));
-        let (lines, proof) = (read(&path).map_err(failed)?, digest(&params.proof, 32));
+        let directory = self.lock_claims().map_err(failed)?;
+        let path = self.claims().join(digest(&params.name, 12));
+        let lines = read(&path).map_err(failed)?;
+        let proof = digest(&params.proof, 32);
         let superseded = lines.iter().any(|line| line.generation > params.generation);
         let thread_id = match (
             lines.into_iter().find(|line| line.generation == params.generation),

@@ -88,8 +88,12 @@ impl vte::Perform for Page {
 
     fn csi_dispatch(&mut self, params: &vte::Params, intermediates: &[u8], _: bool, action: char) {
         let mut numbers = params.iter().map(|param| usize::from(param[0]));
-        let (first, second) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
-        let (count, row, column, top) = (first.max(1), self.row, self.column, self.top());
+        let first = numbers.next().unwrap_or(0);
+        let second = numbers.next().unwrap_or(0);
+        let count = first.max(1);
+        let row = self.row;
+        let column = self.column;
+        let top = self.top();
         let len = self.rows[row].len();
         match (action, first) {
             _ if !intermediates.is_empty() => {}
