@@ -58,7 +58,9 @@ impl Manage {
                 if json {
                     print_json(&Vec::from_iter(text.lines()))?;
                 } else {
-                    text.lines().try_for_each(|row| print(Printable(row)))?;
+                    for row in text.lines() {
+                        print(Printable(row))?;
+                    }
                 }
             }
             Self::List { json, target } => {
@@ -70,7 +72,9 @@ impl Manage {
                 if json {
                     print_json(&pruned)?;
                 } else {
-                    pruned.removed_thread_ids.iter().try_for_each(|name| print(Printable(name)))?;
+                    for name in &pruned.removed_thread_ids {
+                        print(Printable(name))?;
+                    }
                 }
             }
             Self::Shutdown { all, target } => {

@@ -54,8 +54,11 @@ impl Invocation {
         let group = Pid::from_child(&child);
         let (report, exited) = tokio::sync::oneshot::channel();
         // A thread rather than a SIGCHLD handler, which belongs to the host program.
-        let waiter = std::thread::Builder::new()
-            .spawn(move || child.wait().map(|status| report.send((status, Instant::now()))));
+        let waiter = std::thread::Builder::new().spawn(move || {
+            if let Ok(status) = child.wait() {
+                _ = report.send((status, Instant::now()));
+            }
+        });
         let token = request.claim_token().to_owned();
         let read_stderr = async move {
             let mut kept = Vec::new();
@@ -82,7 +85,9 @@ impl Invocation {
             timeout,
             pipe_wait,
         };
-        waiter.map(|_| invocation).map_err(Error::Io)
+        // Only now, so that a failure drops the invocation and kills the group.
+        waiter.map_err(Error::Io)?;
+        Ok(invocation)
     }
 
     /// The next message, or `None` once it has exited with 0. Dropping the future loses nothing.

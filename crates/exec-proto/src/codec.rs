@@ -56,7 +56,9 @@ impl Encoder {
         output: &mut BytesMut,
     ) -> Result<(), EncodeError> {
         self.check_open()?;
-        payload.chunks(CHUNK_BYTES).for_each(|chunk| data::write(channel, chunk, output));
+        for chunk in payload.chunks(CHUNK_BYTES) {
+            data::write(channel, chunk, output);
+        }
         Ok(())
     }
 

@@ -202,7 +202,9 @@ pub async fn end(scope: Scope, signals: &[Signal], is_root: impl Fn(&Member) -> 
     let mut family = find(scope, &is_root).await;
     for member in &family {
         // One that is stopped would not act on the others.
-        signals.iter().chain([&Signal::CONT]).for_each(|&signal| member.signal(signal));
+        for &signal in signals.iter().chain([&Signal::CONT]) {
+            member.signal(signal);
+        }
     }
     let kill_at = Instant::now() + GRACE;
     let mut pause = Duration::from_millis(1);
@@ -215,7 +217,9 @@ pub async fn end(scope: Scope, signals: &[Signal], is_root: impl Fn(&Member) -> 
             // They may have started others meanwhile.
             let known: HashSet<_> = family.iter().map(|member| member.pid).collect();
             family = find(scope, |member| known.contains(&member.pid) || is_root(member)).await;
-            family.iter().for_each(|member| member.signal(Signal::KILL));
+            for member in &family {
+                member.signal(Signal::KILL);
+            }
         }
     }
 }

@@ -204,7 +204,8 @@ impl Answer {
                     .patience(self.timeout)
                     .answer(&input[..])
                     .await;
-                Ok(std::io::stdout().write_all(&reply).map(|()| 0)?)
+                std::io::stdout().write_all(&reply)?;
+                Ok(0)
             }
             Err(error) => {
                 let kind = match self.gate.provider.decode(&input).map(|frame| frame.body) {

@@ -121,9 +121,15 @@ impl Server {
             let left = self.session(stream, stopping.clone(), Pipes::bequeath).await;
             stopping.run_until_cancelled(left.discard()).await;
         };
+        // The session still has to end its command after a stop, so only it may finish.
+        let pass_stop_on = async {
+            stop.await;
+            stopping.cancel();
+            std::future::pending().await
+        };
         tokio::select! {
             () = served => {}
-            () = stop.map(|()| stopping.cancel()).then(|()| std::future::pending()) => {}
+            () = pass_stop_on => {}
         }
     }
 

@@ -88,7 +88,11 @@ impl Walker<'_> {
                     self.assign(operand)?;
                 }
             }
-            "unset" => operands.for_each(|name| self.scope.set(name, vec![String::new()])),
+            "unset" => {
+                for name in operands {
+                    self.scope.set(name, vec![String::new()]);
+                }
+            }
             "read" => {
                 let names: Vec<_> = operands.collect();
                 let input = context.input.filter(|text| names.len() == 1 && !text.contains(OUTPUT));

@@ -60,7 +60,9 @@ impl Page {
     }
 
     fn blank(&mut self, from: usize, to: usize) {
-        self.rows[self.row].iter_mut().take(to).skip(from).for_each(|cell| *cell = ' ');
+        for cell in self.rows[self.row].iter_mut().take(to).skip(from) {
+            *cell = ' ';
+        }
     }
 }
 
