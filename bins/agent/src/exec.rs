@@ -75,15 +75,15 @@ impl Report {
     }
 }
 
-/// What this process hears.
+/// A signal to this process.
 #[derive(Clone, Copy)]
-enum Heard {
+enum LocalEvent {
     /// With its number here.
     Signal(Signal, u8),
     Resize,
 }
 
-fn listen() -> io::Result<impl futures::Stream<Item = Heard> + Unpin> {
+fn listen() -> io::Result<impl futures::Stream<Item = LocalEvent> + Unpin> {
     let passed_on = [
         (SignalKind::hangup(), Signal::Hup),
         (SignalKind::interrupt(), Signal::Int),
@@ -93,15 +93,15 @@ fn listen() -> io::Result<impl futures::Stream<Item = Heard> + Unpin> {
         (SignalKind::terminate(), Signal::Term),
     ];
     let kinds =
-        passed_on.map(|(kind, name)| (kind, Heard::Signal(name, kind.as_raw_value() as u8)));
+        passed_on.map(|(kind, name)| (kind, LocalEvent::Signal(name, kind.as_raw_value() as u8)));
     // Under nohup, a hang-up is nobody's business.
     let kinds = kinds
         .into_iter()
         .filter(|(kind, _)| *kind != SignalKind::hangup() || !stdio::ignores_hangups());
     let streams =
-        kinds.chain([(SignalKind::window_change(), Heard::Resize)]).map(|(kind, heard)| {
+        kinds.chain([(SignalKind::window_change(), LocalEvent::Resize)]).map(|(kind, events)| {
             let mut signals = signal(kind)?;
-            Ok(futures::stream::poll_fn(move |cx| signals.poll_recv(cx).map(|_| Some(heard))))
+            Ok(futures::stream::poll_fn(move |cx| signals.poll_recv(cx).map(|_| Some(events))))
         });
     Ok(futures::stream::select_all(streams.collect::<io::Result<Vec<_>>>()?))
 }
@@ -161,7 +161,7 @@ impl Args {
             command.user(user);
         }
 
-        let mut heard = listen()?;
+        let mut events = listen()?;
         let start = async {
             let agent = connector.agent().await?;
             anyhow::Ok(
@@ -172,13 +172,15 @@ impl Args {
         let started = loop {
             tokio::select! {
                 started = &mut start => break started?,
-                next = heard.next() => if let Some(Heard::Signal(_, number)) = next {
+                next = events.next() => if let Some(LocalEvent::Signal(_, number)) = next {
                     return Ok(128 + number);
                 },
             }
         };
         let (ended, usage) = match started {
-            Ok(mut child) => (accompany(&mut child, self.tty, heard).await?, child.usage()),
+            Ok(mut child) => {
+                (wait_forwarding_signals(&mut child, self.tty, events).await?, child.usage())
+            }
             Err(error) => (Err(error), None),
         };
         match ended {
@@ -217,10 +219,10 @@ impl Args {
 }
 
 /// Passes signals and resizes on until the command ends.
-async fn accompany(
+async fn wait_forwarding_signals(
     child: &mut Child,
     tty: bool,
-    mut heard: impl futures::Stream<Item = Heard> + Unpin,
+    mut events: impl futures::Stream<Item = LocalEvent> + Unpin,
 ) -> io::Result<Result<ExitStatus, Error>> {
     let control = child.control();
     let raw_mode = if tty { RawMode::enter()? } else { None };
@@ -234,11 +236,11 @@ async fn accompany(
     let ended = loop {
         let next = tokio::select! {
             ended = &mut wait => break ended,
-            Some(next) = heard.next() => next,
+            Some(next) = events.next() => next,
         };
         match next {
-            Heard::Resize => resize(),
-            Heard::Signal(name, number) => {
+            LocalEvent::Resize => resize(),
+            LocalEvent::Signal(name, number) => {
                 // A shell on a terminal ignores TERM, and would keep this one raw. Leaving ends it.
                 let is_leaving = tty && matches!(name, Signal::Term | Signal::Hup);
                 if is_leaving || control.signal(name).is_err() {

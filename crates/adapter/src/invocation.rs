@@ -47,7 +47,7 @@ impl Invocation {
         let stderr = io::pipe()?;
         let mut input = Writer::pipe(stdin.1.into())?;
         let output = Reader::pipe(stdout.0.into())?;
-        let mut complaints = Reader::pipe(stderr.0.into())?;
+        let mut stderr_reader = Reader::pipe(stderr.0.into())?;
         command.arg(request.operation().to_string()).process_group(0);
         let mut child =
             command.stdin(Stdio::from(stdin.0)).stdout(stdout.1).stderr(stderr.1).spawn()?;
@@ -62,8 +62,8 @@ impl Invocation {
         let token = request.claim_token().to_owned();
         let read_stderr = async move {
             let mut kept = Vec::new();
-            _ = (&mut complaints).take(STDERR_BYTES.0).read_to_end(&mut kept).await;
-            _ = tokio::io::copy(&mut complaints, &mut tokio::io::sink()).await;
+            _ = (&mut stderr_reader).take(STDERR_BYTES.0).read_to_end(&mut kept).await;
+            _ = tokio::io::copy(&mut stderr_reader, &mut tokio::io::sink()).await;
             String::from_utf8_lossy(&kept)
                 .replace(&token, "<token>")
                 .trim()

@@ -56,7 +56,7 @@ pub struct Decision {
 
 /// What a host can do about one kind of event.
 #[derive(Default)]
-pub(crate) struct Powers {
+pub(crate) struct Capabilities {
     pub(crate) verdicts: &'static [Verdict],
     pub(crate) input: bool,
     pub(crate) context: bool,

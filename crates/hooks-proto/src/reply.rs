@@ -2,28 +2,28 @@
 
 use std::io::Write;
 
-use crate::decision::Powers;
+use crate::decision::Capabilities;
 use crate::dialect::{claude, openclaw, opencode};
 use crate::{Decision, Event, Kind, Provider, Verdict};
 
 impl Provider {
-    fn powers(self, kind: Kind) -> Option<Powers> {
+    fn capabilities(self, kind: Kind) -> Option<Capabilities> {
         match self {
-            Self::OpenCode => opencode::powers(kind),
-            Self::OpenClaw => openclaw::powers(kind),
-            Self::Claude => claude::powers(kind),
-            Self::Mcp => (kind == Kind::ToolPre).then(|| Powers {
+            Self::OpenCode => opencode::capabilities(kind),
+            Self::OpenClaw => openclaw::capabilities(kind),
+            Self::Claude => claude::capabilities(kind),
+            Self::Mcp => (kind == Kind::ToolPre).then(|| Capabilities {
                 verdicts: &[Verdict::Allow, Verdict::Ask, Verdict::Deny],
                 input: true,
                 context: true,
-                ..Powers::default()
+                ..Capabilities::default()
             }),
         }
     }
 
     /// Whether a decision on this kind has any effect. If not, it can only be observed.
     pub fn heeds(self, kind: Kind) -> bool {
-        self.powers(kind).is_some()
+        self.capabilities(kind).is_some()
     }
 }
 
@@ -35,7 +35,7 @@ impl Decision {
         if event.provider == Provider::Claude && event.hook == claude::SKILL_SHELL {
             return claude::fitted_to_skill(self);
         }
-        let can = event.provider.powers(event.kind).unwrap_or_default();
+        let can = event.provider.capabilities(event.kind).unwrap_or_default();
         let verdict = match self.verdict {
             Some(Verdict::Ask)
                 if !can.verdicts.contains(&Verdict::Ask) && event.kind != Kind::Permission =>

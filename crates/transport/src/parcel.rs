@@ -17,7 +17,7 @@ const BULK_BYTES: usize = 32 << 10;
 pub struct Parcel {
     memory: Buffer,
     /// What is here comes after what is in memory.
-    kernel: Option<Conduit>,
+    kernel: Option<KernelPipe>,
     mode: Mode,
 }
 
@@ -31,13 +31,13 @@ enum Mode {
 }
 
 #[derive(Debug)]
-struct Conduit {
+struct KernelPipe {
     out: io::PipeReader,
     into: io::PipeWriter,
     len: usize,
 }
 
-impl Conduit {
+impl KernelPipe {
     fn open() -> io::Result<Self> {
         let (out, into) = io::pipe()?;
         #[cfg(target_os = "linux")]
@@ -59,15 +59,15 @@ impl Parcel {
 
     /// How many of them were spliced.
     pub fn in_kernel(&self) -> usize {
-        self.kernel.as_ref().map_or(0, |conduit| conduit.len)
+        self.kernel.as_ref().map_or(0, |kernel_pipe| kernel_pipe.len)
     }
 
     /// All its bytes, brought into memory. More may be added there.
     pub fn bytes(&mut self) -> io::Result<&mut Buffer> {
-        if let Some(conduit) = self.kernel.as_mut().filter(|conduit| conduit.len > 0) {
+        if let Some(kernel_pipe) = self.kernel.as_mut().filter(|kernel_pipe| kernel_pipe.len > 0) {
             let start = self.memory.len();
-            self.memory.resize(start + std::mem::take(&mut conduit.len), 0);
-            io::Read::read_exact(&mut conduit.out, &mut self.memory[start..])?;
+            self.memory.resize(start + std::mem::take(&mut kernel_pipe.len), 0);
+            io::Read::read_exact(&mut kernel_pipe.out, &mut self.memory[start..])?;
         }
         Ok(&mut self.memory)
     }
@@ -86,11 +86,13 @@ impl Parcel {
     ) -> Poll<io::Result<usize>> {
         if self.mode == Mode::Bulk && self.is_empty() {
             if self.kernel.is_none() {
-                self.kernel = Conduit::open().ok();
+                self.kernel = KernelPipe::open().ok();
             }
             let spliced = match &mut self.kernel {
-                Some(conduit) => ready!(reader.half.poll_splice_to(cx, &conduit.into, most))
-                    .inspect(|len| conduit.len = *len),
+                Some(kernel_pipe) => {
+                    ready!(reader.half.poll_splice_to(cx, &kernel_pipe.into, most))
+                        .inspect(|len| kernel_pipe.len = *len)
+                }
                 None => Err(io::ErrorKind::Unsupported.into()),
             };
             match spliced {
@@ -115,12 +117,14 @@ impl Parcel {
 
     /// Writes as much as `writer` takes at once.
     pub async fn pour(&mut self, writer: &mut Writer) -> io::Result<()> {
-        if let Some(conduit) =
-            self.kernel.as_mut().filter(|conduit| conduit.len > 0 && self.memory.is_empty())
+        if let Some(kernel_pipe) =
+            self.kernel.as_mut().filter(|kernel_pipe| kernel_pipe.len > 0 && self.memory.is_empty())
         {
-            match poll_fn(|cx| writer.0.poll_splice_from(cx, &conduit.out, conduit.len)).await {
+            match poll_fn(|cx| writer.0.poll_splice_from(cx, &kernel_pipe.out, kernel_pipe.len))
+                .await
+            {
                 Err(error) if cannot_splice(&error) => self.mode = Mode::Copying,
-                spliced => return spliced.map(|len| conduit.len -= len),
+                spliced => return spliced.map(|len| kernel_pipe.len -= len),
             }
         }
         let memory = self.bytes()?;

@@ -14,7 +14,7 @@ use sandwire_exec_proto::{Exec, Frame};
 use sandwire_transport::{Reader, Stream, Writer};
 use tokio::io::AsyncWrite;
 
-use super::session::{Session, Stdio, wishes};
+use super::session::{Session, Stdio, wanted_options};
 use super::status::Ended;
 use super::{Child, Error, ExitStatus, PartialOutput};
 
@@ -219,7 +219,7 @@ impl Command {
 
     fn open(&self, stream: Stream) -> Result<Session, Error> {
         let Options { wants, silence_ms, .. } =
-            if self.plain { Options::default() } else { wishes(&stream) };
+            if self.plain { Options::default() } else { wanted_options(&stream) };
         let mut exec = Exec {
             options: Box::new(Options { wants, silence_ms, ..self.options.clone() }),
             ..Exec::default()

@@ -5,7 +5,7 @@ use sandwire_exec_proto::extension::{Capability, Forward};
 use sandwire_transport::{Endpoint, LinkError, Reader, Stream, Writer};
 
 use super::Error;
-use super::session::{Session, Stdio, wishes};
+use super::session::{Session, Stdio, wanted_options};
 use crate::wire::forward_to;
 
 /// Joins `input` and `output` to what listens at `endpoint` beside the agent on `stream`, until both
@@ -26,7 +26,7 @@ fn open(
     need: Capability,
     frame: fn(Box<Forward>) -> Frame,
 ) -> Result<Session, Error> {
-    let request = Forward { options: wishes(&stream), ..forward_to(endpoint) };
+    let request = Forward { options: wanted_options(&stream), ..forward_to(endpoint) };
     let mut needs = vec![need];
     if matches!(endpoint, Endpoint::Socket(_)) {
         needs.push(Capability::Sockets);

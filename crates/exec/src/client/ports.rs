@@ -7,7 +7,7 @@ use sandwire_exec_proto::extension::{Capability, ListeningSocket, Options, Ports
 use sandwire_transport::{LinkError, Stream, Writer};
 
 use super::command::Collector;
-use super::session::{Session, Stdio, wishes};
+use super::session::{Session, Stdio, wanted_options};
 use super::{Error, ExitStatus};
 
 /// Room for some 40,000 sockets.
@@ -33,7 +33,8 @@ async fn ask(
     wait: Option<u16>,
     timeout: Option<Duration>,
 ) -> Result<Option<Vec<ListeningSocket>>, Error> {
-    let options = Options { timeout_ms: timeout.map(crate::wire::millis), ..wishes(&stream) };
+    let options =
+        Options { timeout_ms: timeout.map(crate::wire::millis), ..wanted_options(&stream) };
     let request = Frame::Ports(Box::new(Ports { wait, options, ..Ports::default() }));
     let answer = Collector::new(MAX_ANSWER_BYTES);
     let stdio = Stdio { stdout: Writer::new(answer.clone()), ..Stdio::discarding() };

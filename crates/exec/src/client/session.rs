@@ -16,7 +16,7 @@ use crate::wire::{self, Incoming, Item, Outgoing, Terms};
 const PIECE_BYTES: u64 = 512 << 10;
 
 /// The options that only add something, and that a plain agent may ignore.
-pub(super) fn wishes(stream: &Stream) -> Options {
+pub(super) fn wanted_options(stream: &Stream) -> Options {
     let wants = [Capability::Signals, Capability::Status, Capability::Raw, Capability::Keepalive];
     let silence_ms = stream.patience().silence.map(wire::millis);
     Options { wants: wants.into_iter().collect(), silence_ms, ..Options::default() }
@@ -45,7 +45,7 @@ impl Stdio {
 
 /// What the receiving half has learnt for the sending one.
 #[derive(Clone, Copy, Default)]
-struct Learnt {
+struct Feedback {
     /// Once the command runs.
     terms: Option<Terms>,
     taken: u64,
@@ -56,7 +56,7 @@ pub(super) struct Session {
     outgoing: Outgoing,
     needs: Vec<Capability>,
     /// `None` if it has asked for no extension.
-    wishes: Option<Options>,
+    wanted: Option<Options>,
 }
 
 impl Session {
@@ -84,11 +84,11 @@ impl Session {
             }
             _ => None,
         };
-        let wishes = options
+        let wanted = options
             .filter(|it| !it.wants.0.is_empty())
             .map(|it| Options { silence_ms: it.silence_ms, ..Options::default() });
         match outgoing.queue(request) {
-            Ok(..=MAX_LINE_BYTES) => Ok(Self { incoming, outgoing, needs, wishes }),
+            Ok(..=MAX_LINE_BYTES) => Ok(Self { incoming, outgoing, needs, wanted }),
             _ => Err(Error::TooLarge),
         }
     }
@@ -122,17 +122,19 @@ impl Session {
         controls: Option<mpsc::UnboundedReceiver<Frame>>,
         started: impl FnOnce(Option<u32>, Terms),
     ) -> Result<Ended, Error> {
-        let (learn, learnt) =
-            watch::channel(Learnt { terms: self.wishes.is_none().then(Terms::default), taken: 0 });
+        let (learn, feedback) = watch::channel(Feedback {
+            terms: self.wanted.is_none().then(Terms::default),
+            taken: 0,
+        });
         let controls = controls.unwrap_or_else(|| mpsc::unbounded_channel().1);
         let receiver = Receiver {
             incoming: &mut self.incoming,
             needs: &self.needs,
-            wishes: self.wishes.as_ref(),
+            wanted: self.wanted.as_ref(),
             learn,
         };
         tokio::select! {
-            Err(error) = send(&mut self.outgoing, stdin, controls, learnt) => Err(error),
+            Err(error) = send(&mut self.outgoing, stdin, controls, feedback) => Err(error),
             ended = receiver.run(stdout, stderr, started) => ended,
         }
     }
@@ -150,7 +152,7 @@ async fn send(
     outgoing: &mut Outgoing,
     mut stdin: Option<Reader>,
     mut controls: mpsc::UnboundedReceiver<Frame>,
-    mut learnt: watch::Receiver<Learnt>,
+    mut feedback: watch::Receiver<Feedback>,
 ) -> Result<Infallible, Error> {
     if stdin.is_none() {
         _ = outgoing.queue(&Frame::StdinClose);
@@ -159,7 +161,7 @@ async fn send(
     let mut sent = 0;
     let mut healthy = outgoing.flush().await.is_ok();
     while healthy {
-        let Learnt { terms, taken } = *learnt.borrow_and_update();
+        let Feedback { terms, taken } = *feedback.borrow_and_update();
         let room = match (terms, &stdin) {
             // It may be a terminal, at which ssh is still asking for a password.
             (None, Some(stdin)) if stdin.descriptor().is_none() => 0,
@@ -188,7 +190,7 @@ async fn send(
                     continue;
                 }
             },
-            Ok(()) = learnt.changed() => continue,
+            Ok(()) = feedback.changed() => continue,
             Some(control) = controls.recv() => control,
             () = terms.ping_is_due() => Frame::Ping,
         };
@@ -200,8 +202,8 @@ async fn send(
 struct Receiver<'a> {
     incoming: &'a mut Incoming,
     needs: &'a [Capability],
-    wishes: Option<&'a Options>,
-    learn: watch::Sender<Learnt>,
+    wanted: Option<&'a Options>,
+    learn: watch::Sender<Feedback>,
 }
 
 impl Receiver<'_> {
@@ -229,17 +231,17 @@ impl Receiver<'_> {
                 Item::Data(..) | Item::Frame(Frame::Started { .. } | Frame::Exit { .. })
             ) && let Some(started) = started.take()
             {
-                let (pid, terms) = match (&item, self.wishes) {
-                    (Item::Frame(Frame::Started { pid, granted }), wishes) => (
+                let (pid, terms) = match (&item, self.wanted) {
+                    (Item::Frame(Frame::Started { pid, granted }), wanted) => (
                         (*pid).try_into().ok(),
-                        wishes
-                            .map(|wishes| Terms::new(granted, wishes.silence_ms))
+                        wanted
+                            .map(|wanted| Terms::new(granted, wanted.silence_ms))
                             .unwrap_or_default(),
                     ),
                     _ => (None, Terms::default()),
                 };
                 self.incoming.silence = terms.silence;
-                self.learn.send_modify(|learnt| learnt.terms = Some(terms));
+                self.learn.send_modify(|feedback| feedback.terms = Some(terms));
                 started(pid, terms);
             }
             let local = |channel| move |cause| Error::Local { channel, cause };
@@ -253,7 +255,7 @@ impl Receiver<'_> {
                 Item::Data(Channel::Stdin, _) => parcel.clear(),
                 Item::Frame(Frame::StdoutClose) if is_forward => _ = stdout.shutdown().await,
                 Item::Frame(Frame::Credit(taken)) => {
-                    self.learn.send_modify(|learnt| learnt.taken = taken)
+                    self.learn.send_modify(|feedback| feedback.taken = taken)
                 }
                 Item::Frame(Frame::Exit { code, ending }) => {
                     return Ok(Ended {

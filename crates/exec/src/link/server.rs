@@ -40,7 +40,7 @@ pub(crate) async fn serve(
             .max_pending_accept_reset_streams(usize::MAX)
             .max_concurrent_reset_streams(4096)
             .max_local_error_reset_streams(None)
-            .handshake::<_, Bytes>(tokio::io::join(Heard { reader, heard }, writer))
+            .handshake::<_, Bytes>(tokio::io::join(ActivityReader { reader, heard }, writer))
             .await?;
         while let Some((request, mut respond)) = connection.accept().await.transpose()? {
             if let Ok(send) = respond.send_response(http::Response::new(()), false) {
@@ -56,12 +56,12 @@ pub(crate) async fn serve(
     }
 }
 
-struct Heard {
+struct ActivityReader {
     reader: Reader,
     heard: watch::Sender<()>,
 }
 
-impl AsyncRead for Heard {
+impl AsyncRead for ActivityReader {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context, to: &mut ReadBuf) -> Poll<io::Result<()>> {
         let Self { reader, heard } = self.get_mut();
         let read = Pin::new(reader).poll_read(cx, to);

@@ -17,7 +17,7 @@ use tokio::time::Instant;
 
 use super::input::{self, Progress, Sink};
 use super::launch::{Launched, launch};
-use super::output::{Pipes, Speaker};
+use super::output::{OutputSender, Pipes};
 use super::refusal::Refusal;
 use super::{Client, Verdict};
 use crate::wire::Terms;
@@ -63,9 +63,9 @@ pub(super) async fn run(exec: Exec, client: &mut Client) -> (Verdict, Pipes) {
     // It makes progress even while the client is slow: no zombie waits, and no timeout is late.
     let ended = running.supervise(deadline).shared();
     let output = async {
-        let mut speaker = Speaker::new(&mut client.outgoing, terms, heard).await.ok()?;
-        pipes.forward(&mut speaker, &running.child).await.ok()?;
-        let finish = speaker.during(ended.clone()).await.ok()?;
+        let mut sender = OutputSender::new(&mut client.outgoing, terms, heard).await.ok()?;
+        pipes.forward(&mut sender, &running.child).await.ok()?;
+        let finish = sender.during(ended.clone()).await.ok()?;
         let status = running.child.wait().await.map_err(Refusal::Wait);
         Some(status.map(|status| running.exit_frame(status, finish, terms)))
     };

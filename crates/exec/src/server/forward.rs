@@ -9,7 +9,7 @@ use sandwire_transport::{Endpoint, Parcel, Reader, Writer};
 use tokio::sync::watch;
 
 use super::input::{self, Progress, Sink};
-use super::output::{Speaker, TURN_BYTES};
+use super::output::{OutputSender, TURN_BYTES};
 use super::refusal::Refusal;
 use super::{Client, Verdict};
 use crate::wire::endpoint_of;
@@ -102,17 +102,18 @@ pub(super) async fn join(mut reader: Reader, writer: Writer, client: &mut Client
     let (progress, mut heard) = watch::channel(Progress::default());
     _ = client.outgoing.queue(&Frame::Started { pid: 0, granted: terms.granted() });
     let output = async {
-        let mut speaker = Speaker::new(&mut client.outgoing, terms, heard.clone()).await.ok()?;
+        let mut sender =
+            OutputSender::new(&mut client.outgoing, terms, heard.clone()).await.ok()?;
         let mut parcel = Parcel::default();
         loop {
-            match speaker.during(parcel.fill(&mut reader, TURN_BYTES)).await.ok()? {
+            match sender.during(parcel.fill(&mut reader, TURN_BYTES)).await.ok()? {
                 Ok(0) => break,
-                Ok(_) => speaker.send(Channel::Stdout, &mut parcel).await.ok()?,
+                Ok(_) => sender.send(Channel::Stdout, &mut parcel).await.ok()?,
                 Err(cause) => return Some(Err(Refusal::Reset(cause))),
             }
         }
-        speaker.outgoing.send(&Frame::StdoutClose).await.ok()?;
-        speaker.during(async { _ = heard.wait_for(|input| input.closed).await }).await.ok()?;
+        sender.outgoing.send(&Frame::StdoutClose).await.ok()?;
+        sender.during(async { _ = heard.wait_for(|input| input.closed).await }).await.ok()?;
         Some(Ok(Frame::exit(0)))
     };
     let sink = Sink::Socket(writer);

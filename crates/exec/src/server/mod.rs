@@ -118,7 +118,7 @@ impl Server {
     pub async fn serve_once_until(self, stream: Stream, stop: impl Future<Output = ()>) {
         let stopping = CancellationToken::new();
         let served = async {
-            let left = self.session(stream, stopping.clone(), Pipes::bequeath).await;
+            let left = self.session(stream, stopping.clone(), Pipes::detach_drainers).await;
             stopping.run_until_cancelled(left.discard()).await;
         };
         // The session still has to end its command after a stop, so only it may finish.

@@ -27,13 +27,13 @@ pub(super) const TURN_BYTES: usize = 256 << 10;
 const TERMINAL_PIECES: usize = 64;
 
 /// The sending half of a session, which also keeps up its credits and pings.
-pub(super) struct Speaker<'a> {
+pub(super) struct OutputSender<'a> {
     pub(super) outgoing: &'a mut Outgoing,
     terms: Terms,
     progress: watch::Receiver<Progress>,
 }
 
-impl<'a> Speaker<'a> {
+impl<'a> OutputSender<'a> {
     /// Sends what is queued.
     pub(super) async fn new(
         outgoing: &'a mut Outgoing,
@@ -89,11 +89,11 @@ impl Pipes {
     /// Sends output until every pipe ends, or `child` has been gone for [`DRAIN_LIMIT`].
     pub(super) async fn forward(
         &mut self,
-        speaker: &mut Speaker<'_>,
+        sender: &mut OutputSender<'_>,
         child: &Child,
     ) -> Result<(), EncodeError> {
         let mut parcel = Parcel::default();
-        if !speaker.terms.raw {
+        if !sender.terms.raw {
             parcel.never_splice();
         }
         let mut limit = pin!(async {
@@ -108,8 +108,8 @@ impl Pipes {
                     read = self.read(&mut parcel) => read,
                 }
             };
-            let Some(channel) = speaker.during(next).await? else { break };
-            speaker.send(channel, &mut parcel).await?;
+            let Some(channel) = sender.during(next).await? else { break };
+            sender.send(channel, &mut parcel).await?;
         }
         // All that the command itself wrote has been sent or lies in the pipes, however slow the
         // client was. So what lies there now is still owed.
@@ -126,7 +126,7 @@ impl Pipes {
                 {}
             }
             if !parcel.is_empty() {
-                speaker.send(*channel, &mut parcel).await?;
+                sender.send(*channel, &mut parcel).await?;
             }
         }
         Ok(())
@@ -166,7 +166,7 @@ impl Pipes {
 
     /// Leaves [`discard`](Self::discard)'s work to a `cat` for each pipe, which ends with the job.
     /// Returns the pipes for which none could be started.
-    pub(super) fn bequeath(mut self) -> Self {
+    pub(super) fn detach_drainers(mut self) -> Self {
         self.0.retain(|(_, pipe)| start_sink(pipe).map(Child::detach).is_err());
         self
     }

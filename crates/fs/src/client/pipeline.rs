@@ -15,7 +15,7 @@ use sandwire_transport::{Buffer, Patience, Stream, Writer};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, oneshot};
 
-use super::replies::{Due, Replies};
+use super::replies::{PendingReply, Replies};
 use crate::Error;
 
 /// Requests gather up to this size while more are at hand. A larger payload is not copied.
@@ -145,7 +145,7 @@ fn send(calls: &mpsc::UnboundedSender<Call>, state: &Arc<State>, request: Reques
 async fn write(
     mut writer: Writer,
     queue: &mut mpsc::UnboundedReceiver<Call>,
-    sent: mpsc::UnboundedSender<Due>,
+    sent: mpsc::UnboundedSender<PendingReply>,
     state: &State,
 ) {
     let mut gathered = Buffer::default();
@@ -157,7 +157,7 @@ async fn write(
         let mut payload = match encode(&request, id, &mut gathered, state) {
             Ok(payload) => {
                 let head_bytes = gathered.len() - before;
-                _ = sent.send(Due::new(id, &request, head_bytes, payload.len(), answer));
+                _ = sent.send(PendingReply::new(id, &request, head_bytes, payload.len(), answer));
                 payload
             }
             Err(error) => {

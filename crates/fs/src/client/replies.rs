@@ -28,7 +28,7 @@ const SMALL_REPLY_BYTES: usize = 16 << 10;
 const MAX_LIST_BYTES: usize = 16 << 20;
 
 /// A request that has been sent.
-pub(super) struct Due {
+pub(super) struct PendingReply {
     id: u32,
     answer: oneshot::Sender<Reply>,
     max_reply_bytes: usize,
@@ -37,7 +37,7 @@ pub(super) struct Due {
     is_open_ended: bool,
 }
 
-impl Due {
+impl PendingReply {
     pub(super) fn new(
         id: u32,
         request: &Request,
@@ -77,16 +77,16 @@ pub(super) struct Replies<'a> {
     input: Buffer,
     state: &'a State,
     patience: Patience,
-    sent: mpsc::UnboundedReceiver<Due>,
+    sent: mpsc::UnboundedReceiver<PendingReply>,
     /// The request whose turn it is, and how long its reply has been waited for.
-    next: Option<(Due, Duration)>,
-    open_ended: HashMap<u32, Due>,
+    next: Option<(PendingReply, Duration)>,
+    open_ended: HashMap<u32, PendingReply>,
 }
 
 impl<'a> Replies<'a> {
     pub(super) fn new(
         reader: Reader,
-        sent: mpsc::UnboundedReceiver<Due>,
+        sent: mpsc::UnboundedReceiver<PendingReply>,
         state: &'a State,
         patience: Patience,
     ) -> Self {
@@ -113,7 +113,7 @@ impl<'a> Replies<'a> {
         }
     }
 
-    fn expect(&mut self, due: Due) {
+    fn expect(&mut self, due: PendingReply) {
         if due.is_open_ended {
             self.open_ended.insert(due.id, due);
         } else {

@@ -29,9 +29,15 @@ pub(super) struct Ends {
 impl Ends {
     /// Waits until the client's earlier copies are over.
     pub(super) async fn new(client: &Client, direction: Direction, attempt: Attempt) -> Self {
-        let turn = Arc::new(client.copying.clone().lock_owned().await);
-        let local = LocalEnd::new(turn.clone());
-        Self { direction, attempt, local, pipeline: client.pipeline(), far: far_end(client, turn) }
+        let tree_lock = Arc::new(client.copying.clone().lock_owned().await);
+        let local = LocalEnd::new(tree_lock.clone());
+        Self {
+            direction,
+            attempt,
+            local,
+            pipeline: client.pipeline(),
+            far: far_end(client, tree_lock),
+        }
     }
 
     pub(super) fn far(&self) -> &dyn End {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use sandwire_fs_proto::{Failure, Location, Node, Role, Span};
 
 use super::worker::Worker;
-use super::{End, Pending, Turn};
+use super::{End, Pending, TreeLock};
 use crate::Error;
 use crate::error::invalid;
 use crate::tree::{
@@ -21,9 +21,9 @@ pub(crate) struct LocalEnd {
 }
 
 impl LocalEnd {
-    pub(crate) fn new(turn: Turn) -> Self {
+    pub(crate) fn new(tree_lock: TreeLock) -> Self {
         let switch = Switch::default();
-        Self { worker: Worker::start(None, switch.clone(), turn), switch }
+        Self { worker: Worker::start(None, switch.clone(), tree_lock), switch }
     }
 
     fn change<T: Send + Sync + 'static>(

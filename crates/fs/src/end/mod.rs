@@ -21,8 +21,9 @@ use crate::{Client, Error};
 /// The outcome of a call that has been made. It is `Sync` so that a copy's future is `Send`.
 pub(crate) type Pending<T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + Sync>>;
 
-/// A connection has one open tree, so copies take turns. A turn lasts until both ends have closed.
-pub(crate) type Turn = Arc<OwnedMutexGuard<()>>;
+/// A connection has one open tree, so one copy runs at a time. It holds this lock until both its
+/// ends have closed.
+pub(crate) type TreeLock = Arc<OwnedMutexGuard<()>>;
 
 /// One end of a copy. Each call is made at once, and calls take effect in their order, so none has
 /// to be awaited before the next. The requests of the same names say what each does.
@@ -65,11 +66,11 @@ pub(crate) trait End: Send + Sync {
 }
 
 /// The server's end. Until the server has answered, it is taken for sandwire's.
-pub(crate) fn far_end(client: &Client, turn: Turn) -> Box<dyn End> {
+pub(crate) fn far_end(client: &Client, tree_lock: TreeLock) -> Box<dyn End> {
     let pipeline = client.pipeline();
     if pipeline.is_known_plain() {
-        Box::new(PlainEnd::new(client.clone(), turn))
+        Box::new(PlainEnd::new(client.clone(), tree_lock))
     } else {
-        Box::new(RemoteEnd::new(pipeline, turn))
+        Box::new(RemoteEnd::new(pipeline, tree_lock))
     }
 }

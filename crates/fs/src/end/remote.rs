@@ -4,14 +4,14 @@ use bytes::Bytes;
 use futures::FutureExt;
 use sandwire_fs_proto::{Failure, Location, Node, Reply, Request, Role, Span};
 
-use super::{End, Pending, Turn};
+use super::{End, Pending, TreeLock};
 use crate::Error;
 use crate::client::Pipeline;
 use crate::tree::{Edit, FileMap, MapRequest, Mapped, Page, Piece, Selection};
 
 pub(super) struct RemoteEnd {
     pipeline: Pipeline,
-    _turn: Turn,
+    _tree_lock: TreeLock,
 }
 
 /// Sends a request at once, and takes its outcome from the one reply that fits it.
@@ -27,8 +27,8 @@ macro_rules! call {
 }
 
 impl RemoteEnd {
-    pub(super) fn new(pipeline: Pipeline, turn: Turn) -> Self {
-        Self { pipeline, _turn: turn }
+    pub(super) fn new(pipeline: Pipeline, tree_lock: TreeLock) -> Self {
+        Self { pipeline, _tree_lock: tree_lock }
     }
 
     fn tell(&self, request: Request) -> Pending<()> {

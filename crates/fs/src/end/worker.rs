@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use futures::FutureExt;
 use tokio::sync::oneshot;
 
-use super::{Pending, Turn};
+use super::{Pending, TreeLock};
 use crate::Error;
 use crate::tree::Switch;
 
@@ -21,7 +21,7 @@ pub(super) struct Worker<S> {
 }
 
 impl<S: Send + 'static> Worker<S> {
-    pub(super) fn start(mut state: S, switch: Switch, turn: Turn) -> Self {
+    pub(super) fn start(mut state: S, switch: Switch, tree_lock: TreeLock) -> Self {
         let (jobs, queue) = mpsc::channel::<Job<S>>();
         let own_switch = switch.clone();
         let started = sandwire_transport::thread::spawn(move || {
@@ -30,7 +30,7 @@ impl<S: Send + 'static> Worker<S> {
             }
             // The next copy begins once this one has tidied up.
             drop(state);
-            drop(turn);
+            drop(tree_lock);
         });
         Self {
             jobs,

@@ -38,7 +38,7 @@ pub(super) enum Waiting {
 
 /// How the copy stands.
 #[derive(Clone, Copy)]
-pub(super) enum Standing {
+pub(super) enum CopyState {
     Live,
     /// It began at this time on the file clock, and has lost its link.
     #[cfg_attr(
@@ -102,16 +102,16 @@ impl Batch {
         }
     }
 
-    pub(super) fn commit(self, standing: Standing, switch: &Switch) -> Outcome {
+    pub(super) fn commit(self, copy_state: CopyState, switch: &Switch) -> Outcome {
         let syncing = if cfg!(target_os = "linux") && self.len() > FEW {
             syncing_for(&rustix::system::uname().release().to_string_lossy())
         } else {
             Syncing::OneByOne
         };
-        self.commit_by(syncing, standing, switch)
+        self.commit_by(syncing, copy_state, switch)
     }
 
-    fn commit_by(self, syncing: Syncing, standing: Standing, switch: &Switch) -> Outcome {
+    fn commit_by(self, syncing: Syncing, copy_state: CopyState, switch: &Switch) -> Outcome {
         let Self { waiting, changed, .. } = self;
         let has_data = waiting.iter().any(|(_, what)| matches!(what, Waiting::Rename(_)));
         // If that fails, each file's own sync says whose fault it is.
@@ -120,7 +120,7 @@ impl Batch {
             && syncing == Syncing::Together;
         let mut commit = Commit {
             syncs_each: !is_synced,
-            standing,
+            copy_state,
             switch,
             rival_deadline: Instant::now() + RIVAL_WAIT,
             outcome: Outcome::default(),
@@ -147,7 +147,7 @@ impl Batch {
 
 struct Commit<'a> {
     syncs_each: bool,
-    standing: Standing,
+    copy_state: CopyState,
     switch: &'a Switch,
     rival_deadline: Instant,
     outcome: Outcome,
@@ -161,10 +161,10 @@ impl Commit<'_> {
         while part.has_rival() && Instant::now() < self.rival_deadline {
             std::thread::sleep(RIVAL_POLL);
         }
-        match self.standing {
+        match self.copy_state {
             // Its user may have tried again already, with newer files.
-            Standing::Disconnected(began) if part.is_superseded(began) => return Ok(()),
-            Standing::Live if part.has_rival() => part.oust_rival(),
+            CopyState::Disconnected(began) if part.is_superseded(began) => return Ok(()),
+            CopyState::Live if part.has_rival() => part.oust_rival(),
             _ => {}
         }
         self.switch.while_on(|| part.rename())?;
@@ -269,7 +269,8 @@ mod tests {
             batch.touch(&dir);
             batch.add(Node { path: "file".into(), ..Node::default() }, Waiting::Rename(part));
 
-            let outcome = batch.commit_by(syncing_for(release), Standing::Live, &Switch::default());
+            let outcome =
+                batch.commit_by(syncing_for(release), CopyState::Live, &Switch::default());
 
             assert_eq!(outcome.failures[0].path, "file", "{release}");
             assert!(!scratch.path().join("file").exists());

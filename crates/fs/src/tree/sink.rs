@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use sandwire_fs_proto::{Basis, Failure, Node, NodeKind, Span};
 
 use super::assembly::Assembly;
-use super::batch::{Batch, Entry, Outcome, Standing, Waiting, replace_with};
+use super::batch::{Batch, CopyState, Entry, Outcome, Waiting, replace_with};
 use super::dirs::{Dir, Dirs, open_dir};
 use super::metadata::{CLOCK_TICK, file_clock, set_metadata, times};
 use super::part::{self, Part, STALE_AFTER};
@@ -115,7 +115,7 @@ impl Sink {
 
     /// Returns what has failed since the last call.
     pub(crate) fn commit(&mut self) -> Vec<Failure> {
-        self.commit_as(Standing::Live);
+        self.commit_as(CopyState::Live);
         std::mem::take(&mut self.outcome.failures)
     }
 
@@ -123,7 +123,7 @@ impl Sink {
     #[cfg(all(feature = "server", target_os = "linux"))]
     pub(crate) fn commit_after_disconnect(&mut self) {
         self.release_assemblies();
-        self.commit_as(Standing::Disconnected(self.began));
+        self.commit_as(CopyState::Disconnected(self.began));
     }
 
     /// A receipt holds only if the file's next change gets a later ctime, so this waits for the
@@ -240,14 +240,14 @@ impl Sink {
             let (sender, receiver) = std::sync::mpsc::channel::<Batch>();
             let switch = self.switch.clone();
             let commit =
-                move || receiver.recv().unwrap_or_default().commit(Standing::Live, &switch);
+                move || receiver.recv().unwrap_or_default().commit(CopyState::Live, &switch);
             match sandwire_transport::thread::spawn(commit) {
                 Ok(thread) => {
                     _ = sender.send(std::mem::take(&mut self.batch));
                     self.committing = Some(thread);
                 }
                 // At a limit on threads it only takes longer.
-                Err(_) => self.commit_as(Standing::Live),
+                Err(_) => self.commit_as(CopyState::Live),
             }
         }
         self.batch.touch(dir);
@@ -259,9 +259,9 @@ impl Sink {
         }
     }
 
-    fn commit_as(&mut self, standing: Standing) {
+    fn commit_as(&mut self, copy_state: CopyState) {
         self.join();
-        let outcome = std::mem::take(&mut self.batch).commit(standing, &self.switch);
+        let outcome = std::mem::take(&mut self.batch).commit(copy_state, &self.switch);
         self.note(outcome);
     }
 

@@ -28,7 +28,7 @@ pub(super) enum Outcome {
 
 /// The work that waits for the end of a burst. Each includes the ones before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Due {
+enum DeferredWork {
     Nothing,
     ListRuleFiles,
     Reload,
@@ -52,7 +52,7 @@ pub(super) struct Tree {
     dirs: BTreeSet<PathBuf>,
     /// The directories that are watched for the filter's rule files.
     rule_dirs: BTreeSet<PathBuf>,
-    due: Due,
+    due: DeferredWork,
     stopped: Arc<AtomicBool>,
 }
 
@@ -76,7 +76,7 @@ impl Tree {
             rules: Rules::new(filter),
             dirs: BTreeSet::new(),
             rule_dirs: BTreeSet::new(),
-            due: Due::Nothing,
+            due: DeferredWork::Nothing,
             stopped,
         };
         // Files that the filter can name now do not cost a second walk.
@@ -99,7 +99,7 @@ impl Tree {
             || change.path.parent().is_some_and(|parent| self.dirs.contains(parent));
         let is_rule = self.rules.are_hit_by(change) || (is_in_tree && self.is_rule(&change.path));
         if is_rule {
-            self.due = Due::Reload;
+            self.due = DeferredWork::Reload;
         }
         let is_reported = is_in_tree && self.apply(change)?;
         Ok(if is_rule || is_reported { Outcome::Changed } else { Outcome::Unrelated })
@@ -107,10 +107,10 @@ impl Tree {
 
     /// Catches up with the rules at the end of a burst, when their files are completely written.
     pub(super) fn settle(&mut self) -> io::Result<()> {
-        let must_reload = match mem::replace(&mut self.due, Due::Nothing) {
-            Due::Nothing => false,
-            Due::ListRuleFiles => self.watch_rule_files()?,
-            Due::Reload => true,
+        let must_reload = match mem::replace(&mut self.due, DeferredWork::Nothing) {
+            DeferredWork::Nothing => false,
+            DeferredWork::ListRuleFiles => self.watch_rule_files()?,
+            DeferredWork::Reload => true,
         };
         if must_reload { self.reload() } else { Ok(()) }
     }
@@ -138,7 +138,7 @@ impl Tree {
     fn distrust_watches(&mut self) -> Outcome {
         self.pending.set_missed();
         // The lost events may have been about the rules too.
-        self.due = Due::Reload;
+        self.due = DeferredWork::Reload;
         Outcome::Changed
     }
 
@@ -212,7 +212,7 @@ impl Tree {
             }
             walked?;
             if !self.watch_rule_files()? {
-                self.due = Due::Nothing;
+                self.due = DeferredWork::Nothing;
                 return Ok(());
             }
             self.rules.reload();
@@ -257,7 +257,7 @@ impl Tree {
         if !top.ancestors().take_while(|dir| dir.starts_with(&self.root)).all(is_real_dir) {
             return Ok(());
         }
-        self.due = self.due.max(Due::ListRuleFiles);
+        self.due = self.due.max(DeferredWork::ListRuleFiles);
         let mut unvisited = vec![top.to_owned()];
         while let Some(dir) = unvisited.pop()
             && !self.stopped.load(Ordering::Relaxed)
@@ -268,7 +268,7 @@ impl Tree {
             self.dirs.insert(dir.clone());
             for (path, is_dir) in list(&dir).map_err(|error| cannot_watch(&dir, &error))? {
                 if self.is_rule(&path) && self.rules.add_found(&path) {
-                    self.due = Due::Reload;
+                    self.due = DeferredWork::Reload;
                 }
                 let is_wanted = match entries {
                     Entries::Report => self.report(&path, is_dir, ChangeKind::Created),

@@ -1,4 +1,4 @@
-use crate::decision::Powers;
+use crate::decision::Capabilities;
 use crate::json::{Json, Member, object, pick, value};
 use crate::{Body, Decision, Event, Fault, Kind, Session, Subagent, Tool, Verdict};
 
@@ -68,27 +68,27 @@ pub(crate) fn read(mut event: Box<Event>, text: &str) -> Result<Body, Fault> {
     Ok(Body::Event(event))
 }
 
-pub(crate) fn powers(kind: Kind) -> Option<Powers> {
+pub(crate) fn capabilities(kind: Kind) -> Option<Capabilities> {
     use Verdict::{Allow, Ask, Continue, Deny, FlagOutput};
-    let least = Powers {
+    let least = Capabilities {
         system_message: true,
         stop: kind.has_tool() || kind == Kind::Prompt,
-        ..Powers::default()
+        ..Capabilities::default()
     };
     Some(match kind {
         Kind::ToolPre => {
-            Powers { verdicts: &[Allow, Ask, Deny], input: true, context: true, ..least }
+            Capabilities { verdicts: &[Allow, Ask, Deny], input: true, context: true, ..least }
         }
-        Kind::Permission => Powers { verdicts: &[Allow, Deny], input: true, ..least },
-        Kind::Prompt => Powers { verdicts: &[Deny], context: true, ..least },
-        Kind::ToolPost | Kind::ToolError => Powers {
+        Kind::Permission => Capabilities { verdicts: &[Allow, Deny], input: true, ..least },
+        Kind::Prompt => Capabilities { verdicts: &[Deny], context: true, ..least },
+        Kind::ToolPost | Kind::ToolError => Capabilities {
             verdicts: &[FlagOutput],
             context: true,
             output: kind == Kind::ToolPost,
             ..least
         },
-        Kind::AgentStop | Kind::SubagentStop => Powers { verdicts: &[Continue], ..least },
-        Kind::SessionStart => Powers { context: true, ..least },
+        Kind::AgentStop | Kind::SubagentStop => Capabilities { verdicts: &[Continue], ..least },
+        Kind::SessionStart => Capabilities { context: true, ..least },
         Kind::CompactPre => least,
         _ => return None,
     })

@@ -1,4 +1,4 @@
-use crate::decision::Powers;
+use crate::decision::Capabilities;
 use crate::json::{Json, Member, object, value};
 use crate::{Body, Class, Decision, Event, Fault, Kind, Session, Subagent, Tool, Verdict};
 
@@ -113,14 +113,16 @@ impl Tool {
     }
 }
 
-pub(crate) fn powers(kind: Kind) -> Option<Powers> {
+pub(crate) fn capabilities(kind: Kind) -> Option<Capabilities> {
     match kind {
-        Kind::ToolPre => Some(Powers {
+        Kind::ToolPre => Some(Capabilities {
             verdicts: &[Verdict::Deny, Verdict::Ask],
             input: true,
-            ..Powers::default()
+            ..Capabilities::default()
         }),
-        Kind::Prompt => Some(Powers { verdicts: &[Verdict::Deny], ..Powers::default() }),
+        Kind::Prompt => {
+            Some(Capabilities { verdicts: &[Verdict::Deny], ..Capabilities::default() })
+        }
         _ => None,
     }
 }

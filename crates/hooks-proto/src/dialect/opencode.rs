@@ -1,4 +1,4 @@
-use crate::decision::Powers;
+use crate::decision::Capabilities;
 use crate::json::{Json, Member, object, pick, value};
 use crate::{Body, Decision, Event, Fault, Inventory, Kind, Subagent, Tool, Usage, Verdict};
 
@@ -116,13 +116,15 @@ fn read_usage(usage: Json) -> Option<Usage> {
     Some(Usage { cache_read, cache_write, cost: cost.parse(), ..tokens.parse()? })
 }
 
-pub(crate) fn powers(kind: Kind) -> Option<Powers> {
-    let deny = Powers { verdicts: &[Verdict::Deny], ..Powers::default() };
+pub(crate) fn capabilities(kind: Kind) -> Option<Capabilities> {
+    let deny = Capabilities { verdicts: &[Verdict::Deny], ..Capabilities::default() };
     match kind {
-        Kind::ToolPre => Some(Powers { input: true, ..deny }),
-        Kind::Prompt => Some(Powers { context: true, ..deny }),
+        Kind::ToolPre => Some(Capabilities { input: true, ..deny }),
+        Kind::Prompt => Some(Capabilities { context: true, ..deny }),
         Kind::Permission => Some(deny),
-        Kind::ToolPost | Kind::ToolError => Some(Powers { output: true, ..Powers::default() }),
+        Kind::ToolPost | Kind::ToolError => {
+            Some(Capabilities { output: true, ..Capabilities::default() })
+        }
         _ => None,
     }
 }

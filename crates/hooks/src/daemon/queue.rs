@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 const MAX_EVENTS: usize = 4096;
 const LOG_EVERY: usize = 1024;
 
-/// For each lane. One event is let in whatever it weighs.
+/// Gates and observed events may each hold this much. One event is let in whatever it weighs.
 pub(super) const MAX_WAITING_BYTES: usize = 128 << 20;
 
 /// An event holds its frame, and about as much again in its fields.

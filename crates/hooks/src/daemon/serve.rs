@@ -28,7 +28,7 @@ impl<H: Handler> Daemon<H> {
         let (replies, mut batches) = mpsc::channel::<Vec<u8>>(4);
         let (decoded, frames) = mpsc::channel(2);
         let read = input::read(self.provider, input, decoded);
-        let lanes = Lanes {
+        let dispatcher = Dispatcher {
             daemon: self,
             queue: &queue,
             context: Context::default(),
@@ -37,7 +37,7 @@ impl<H: Handler> Daemon<H> {
             replies: Vec::new(),
         };
         let answer = async {
-            let ended = lanes.run(frames, replies).await;
+            let ended = dispatcher.run(frames, replies).await;
             queue.close();
             ended
         };
@@ -58,7 +58,7 @@ impl<H: Handler> Daemon<H> {
     }
 }
 
-struct Lanes<'a, H> {
+struct Dispatcher<'a, H> {
     daemon: &'a Daemon<H>,
     queue: &'a Queue,
     context: Context,
@@ -68,7 +68,7 @@ struct Lanes<'a, H> {
     replies: Vec<u8>,
 }
 
-impl<H: Handler> Lanes<'_, H> {
+impl<H: Handler> Dispatcher<'_, H> {
     async fn run(
         mut self,
         mut input: mpsc::Receiver<Batch>,

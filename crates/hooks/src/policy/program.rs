@@ -43,17 +43,17 @@ enum Cause {
     #[error("failed ({0})")]
     Failed(ExitStatus),
     #[error("did not answer in time")]
-    Late,
+    TimedOut,
     #[error("printed too much")]
-    Flood,
+    TooMuchOutput,
     #[error("printed no decision")]
-    Rubbish(#[from] serde_json::Error),
+    InvalidAnswer(#[from] serde_json::Error),
 }
 
 impl Error {
     /// What to add for the host. It can quote the handler's answer, and so stays out of the log.
     pub(super) fn detail(&self) -> String {
-        if let Cause::Rubbish(mistake) = &self.cause {
+        if let Cause::InvalidAnswer(mistake) = &self.cause {
             format!(": {mistake}")
         } else {
             String::new()
@@ -81,7 +81,7 @@ impl Program {
             let _permit = running.acquire().await;
             timeout(self.timeout.unwrap_or(Duration::MAX), self.run(event, folder)).await
         };
-        let answer = timeout_at(deadline, asking).await.flatten().unwrap_or(Err(Cause::Late));
+        let answer = timeout_at(deadline, asking).await.flatten().unwrap_or(Err(Cause::TimedOut));
         answer.map_err(|cause| Error { program: self.command[0].clone(), cause })
     }
 
@@ -110,7 +110,7 @@ impl Program {
         };
         let read = async {
             let count = stdout.take(MAX_FRAME_BYTES as u64).read_to_end(&mut answer).await?;
-            if count < MAX_FRAME_BYTES { Ok(()) } else { Err(Cause::Flood) }
+            if count < MAX_FRAME_BYTES { Ok(()) } else { Err(Cause::TooMuchOutput) }
         };
         let wait = async {
             let status = child.wait().await?;

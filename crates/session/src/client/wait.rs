@@ -75,7 +75,7 @@ impl Wait {
 }
 
 /// What a stream has brought.
-struct Heard {
+struct Received {
     line: Option<Bytes>,
     gone: u64,
     close: Close,
@@ -111,7 +111,7 @@ impl Client {
             ..Default::default()
         };
         let mut retry = Retry::new(&self.connector);
-        let Heard { line, gone, close } = loop {
+        let Received { line, gone, close } = loop {
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             params.timeout_ms = left.map(|left| left.as_millis().try_into().unwrap_or(u64::MAX));
             match self.attempt_wait(&mut params, &mut retry).await {
@@ -134,7 +134,7 @@ impl Client {
         &self,
         params: &mut WaitParams,
         retry: &mut Retry,
-    ) -> Result<Heard, Error> {
+    ) -> Result<Received, Error> {
         let mut connection = self.connection().await?;
         let heard = async {
             let following = connection.call::<call::Wait>(params, self.keepalive()).await?;
@@ -148,13 +148,13 @@ impl Client {
         heard
     }
 
-    async fn hear(&self, link: &mut Link) -> Result<Heard, Error> {
+    async fn hear(&self, link: &mut Link) -> Result<Received, Error> {
         let mut line = None;
         let mut gone = 0;
         loop {
             let body = link.incoming.receive(self.silence()).await.map_err(Error::unreadable)?;
             match Packet::parse(body.ok_or_else(LinkError::closed)?).map_err(LinkError::protocol)? {
-                Packet::Close(close) => return Ok(Heard { line, gone, close }),
+                Packet::Close(close) => return Ok(Received { line, gone, close }),
                 Packet::Output { data, .. } => line = Some(data),
                 Packet::Event(Event::Gone { bytes, .. }) => gone = bytes,
                 Packet::Event(_) => {

@@ -15,7 +15,7 @@ use self::server::{Server, unsupported};
 use self::sink::Sink;
 use self::walk::Walk;
 use super::worker::Worker;
-use super::{End, Pending, Turn};
+use super::{End, Pending, TreeLock};
 use crate::client::plain_stamp;
 use crate::error::changed;
 use crate::path::{join, split};
@@ -36,9 +36,9 @@ struct Tree {
 }
 
 impl PlainEnd {
-    pub(super) fn new(client: Client, turn: Turn) -> Self {
+    pub(super) fn new(client: Client, tree_lock: TreeLock) -> Self {
         let switch = Switch::default();
-        let worker = Worker::start(None, switch.clone(), turn);
+        let worker = Worker::start(None, switch.clone(), tree_lock);
         Self { server: Server::new(client, switch), worker, root: Arc::default() }
     }
 

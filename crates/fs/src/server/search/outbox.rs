@@ -105,12 +105,12 @@ pub(super) struct Batch<'a> {
     outbox: &'a Outbox,
     bytes: BytesMut,
     /// Once a batch is too large to hold back, the other threads wait for its end.
-    turn: Option<MutexGuard<'a, ()>>,
+    write_lock: Option<MutexGuard<'a, ()>>,
 }
 
 impl<'a> Batch<'a> {
     pub(super) fn new(outbox: &'a Outbox) -> Self {
-        Self { outbox, bytes: BytesMut::new(), turn: None }
+        Self { outbox, bytes: BytesMut::new(), write_lock: None }
     }
 
     pub(super) fn add(&mut self, finding: &Finding) {
@@ -122,7 +122,8 @@ impl<'a> Batch<'a> {
 
     fn append(&mut self) {
         let writer = &self.outbox.writer;
-        self.turn.get_or_insert_with(|| writer.lock().unwrap_or_else(PoisonError::into_inner));
+        self.write_lock
+            .get_or_insert_with(|| writer.lock().unwrap_or_else(PoisonError::into_inner));
         self.outbox.append(&self.bytes);
         self.bytes.clear();
     }
@@ -131,6 +132,6 @@ impl<'a> Batch<'a> {
         if !self.bytes.is_empty() {
             self.append();
         }
-        self.turn = None;
+        self.write_lock = None;
     }
 }

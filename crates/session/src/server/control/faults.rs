@@ -16,12 +16,12 @@ use crate::server::store::{Leader, SessionDir};
 
 impl Daemon {
     pub(super) async fn survey(&self) -> io::Result<Survey> {
-        let census = self.census().await?;
+        let scan = self.scan().await?;
         let mut faults = Vec::new();
-        for socket in &census.stalled {
+        for socket in &scan.stalled {
             faults.push((socket, Fault::Stalled));
         }
-        for socket in &census.dead {
+        for socket in &scan.dead {
             if self.has_orphans(socket).await {
                 faults.push((socket, Fault::Orphaned));
             }
@@ -29,7 +29,7 @@ impl Daemon {
         let named = faults.into_iter().filter_map(|(socket, fault)| {
             Some(FaultySession { thread_id: self.store.session_of(socket).name()?, fault })
         });
-        Ok(Survey { faulty: named.collect(), sessions: census.sessions, ..Default::default() })
+        Ok(Survey { faulty: named.collect(), sessions: scan.sessions, ..Default::default() })
     }
 
     /// Whether the dead guardian of `socket` has left processes.

@@ -26,7 +26,7 @@ const GUARDIAN_LOG_BYTES: u64 = 64 << 10;
 
 /// What a look at every guardian has found.
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct GuardianScan {
     /// Sorted by name.
     pub(super) sessions: Vec<SessionInfo>,
     /// The sockets of guardians that have died.
@@ -41,7 +41,7 @@ impl Daemon {
         blocking(move || store.sockets()).await
     }
 
-    pub(super) async fn census(&self) -> io::Result<Census> {
+    pub(super) async fn scan(&self) -> io::Result<GuardianScan> {
         let look = async |socket: PathBuf| {
             let seen = async {
                 let Some(mut guardian) = Guardian::connect(&socket).await? else { return Ok(None) };
@@ -52,21 +52,21 @@ impl Daemon {
         };
         let mut looks =
             futures::stream::iter(self.sockets().await?).map(look).buffer_unordered(ASKED_AT_ONCE);
-        let mut census = Census::default();
+        let mut scan = GuardianScan::default();
         while let Some((seen, socket)) = looks.next().await {
             match seen {
                 Ok(Some((hello, sessions))) => {
                     let with_runtime = |info| SessionInfo { runtime: Some(hello.clone()), ..info };
-                    census.sessions.extend(sessions.into_iter().map(with_runtime));
+                    scan.sessions.extend(sessions.into_iter().map(with_runtime));
                 }
-                Ok(None) => census.dead.push(socket),
+                Ok(None) => scan.dead.push(socket),
                 // It has ended meanwhile.
                 Err(error) if error.code == Code::RELAY_BROKEN => {}
-                Err(_) => census.stalled.push(socket),
+                Err(_) => scan.stalled.push(socket),
             }
         }
-        census.sessions.sort_by(|a, b| a.thread_id.cmp(&b.thread_id));
-        Ok(census)
+        scan.sessions.sort_by(|a, b| a.thread_id.cmp(&b.thread_id));
+        Ok(scan)
     }
 
     pub(super) async fn find(&self, session: &ThreadId) -> Result<Option<Guardian>, RpcError> {

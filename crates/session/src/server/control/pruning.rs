@@ -43,7 +43,7 @@ impl Daemon {
 
     /// So that idle guardians are not woken for nothing.
     async fn until_one_is_due(&self) -> Duration {
-        let sessions = self.census().await.unwrap_or_default().sessions;
+        let sessions = self.scan().await.unwrap_or_default().sessions;
         let left = sessions
             .iter()
             .filter_map(|it| Some(self.ttl(it.ever_ran_command)?.saturating_sub(idle_for(it))));
@@ -66,14 +66,14 @@ impl Daemon {
     }
 
     pub(super) async fn prune(&self, params: PruneParams) -> Result<Pruned, RpcError> {
-        let census = self.census().await.map_err(failed)?;
-        let unreachable_guardian_count = census.stalled.len() as u64;
+        let scan = self.scan().await.map_err(failed)?;
+        let unreachable_guardian_count = scan.stalled.len() as u64;
         let mut pruned = Pruned { unreachable_guardian_count, ..Pruned::default() };
         pruned.stale_socket_count = {
             let _admission = self.admission.lock().await;
-            self.remove_stale(census.dead).await
+            self.remove_stale(scan.dead).await
         };
-        for session in census.sessions {
+        for session in scan.sessions {
             let ttl =
                 params.idle_seconds.map(Duration::from_secs).or(self.ttl(session.ever_ran_command));
             if ttl.is_some_and(|ttl| idle_for(&session) >= ttl) {
@@ -91,13 +91,13 @@ impl Daemon {
 
     /// Frees a place under the quota. The caller holds the admission lock.
     pub(super) async fn make_room(&self) -> Result<(), RpcError> {
-        let mut census = self.census().await.map_err(failed)?;
-        self.remove_stale(census.dead).await;
-        census.sessions.retain(|session| !session.ever_ran_command);
-        census.sessions.sort_by_key(idle_for);
+        let mut scan = self.scan().await.map_err(failed)?;
+        self.remove_stale(scan.dead).await;
+        scan.sessions.retain(|session| !session.ever_ran_command);
+        scan.sessions.sort_by_key(idle_for);
         let quota = self.settings.max_sessions;
         while self.sockets().await.map_err(failed)?.len() >= quota {
-            let Some(longest_idle) = census.sessions.pop() else {
+            let Some(longest_idle) = scan.sessions.pop() else {
                 let advice = format!(
                     "all {quota} sessions are in use: kill or prune one, or raise --max-sessions"
                 );

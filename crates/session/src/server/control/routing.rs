@@ -41,7 +41,7 @@ impl Service for Daemon {
                 Ok(reply::<call::Shutdown>(request, &ShuttingDown { shutting_down: true }))
             }
             Method::List => {
-                Ok(reply::<call::List>(request, &self.census().await.map_err(unlisted)?.sessions))
+                Ok(reply::<call::List>(request, &self.scan().await.map_err(unlisted)?.sessions))
             }
             Method::Survey => {
                 Ok(reply::<call::Survey>(request, &self.survey().await.map_err(unlisted)?))

@@ -36,7 +36,7 @@ pub(crate) struct JobRequest {
     pub(crate) text: String,
     pub(crate) role: Role,
     pub(crate) wiring: Wiring,
-    pub(crate) keeping: Keeping,
+    pub(crate) persistence: Persistence,
     /// Absolute.
     pub(crate) directory: Option<PathBuf>,
     pub(crate) variables: BTreeMap<String, String>,
@@ -76,7 +76,7 @@ pub(crate) enum Wiring {
 
 /// What is stored of a job besides its output.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Keeping {
+pub(crate) enum Persistence {
     Nothing,
     Record,
     /// Its record is synced before it starts and before its end is told, and is never dropped early.
@@ -128,7 +128,7 @@ impl JobRequest {
             text: text.into(),
             role,
             wiring: Wiring::Terminal,
-            keeping: Keeping::Nothing,
+            persistence: Persistence::Nothing,
             directory: None,
             variables: BTreeMap::new(),
             timeout: None,

@@ -36,7 +36,7 @@ mod usage;
 mod worker;
 
 pub(super) use self::departures::Departures;
-pub(super) use self::job::{Job, JobRequest, Keeping, Role, Wiring};
+pub(super) use self::job::{Job, JobRequest, Persistence, Role, Wiring};
 pub(super) use self::job_table::Serial;
 pub(super) use self::mode::Denied;
 pub(super) use self::output::JobOutput;

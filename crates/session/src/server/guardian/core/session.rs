@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::departures::Departures;
-use super::job::{Job, JobRequest, Keeping, Role, Wiring};
+use super::job::{Job, JobRequest, Persistence, Role, Wiring};
 use super::job_table::{JobTable, Serial};
 use super::leftovers::Leftovers;
 use super::mode::{self, Denied};
@@ -209,7 +209,7 @@ impl Session {
         let shell_settings = self.shell_settings.clone();
         let submitted = job.clone();
         spawn_local(async move {
-            if job.request.keeping == Keeping::DurableRecord
+            if job.request.persistence == Persistence::DurableRecord
                 && let Err(error) = records.sync_start(job.id()).await
             {
                 return job.refuse(Refusal::NoRecord(error));
@@ -265,7 +265,7 @@ impl Session {
             log_start: self.recorder.log_end(),
             serial: self.jobs.borrow().count,
             pipes: request.wiring != Wiring::Terminal,
-            disposable: request.keeping != Keeping::DurableRecord,
+            disposable: request.persistence != Persistence::DurableRecord,
             ..Record::new(request.id.clone(), owner, SystemTime::now())
         };
         let output = Rc::new(JobOutput::new(record.clone(), self.recorder.clone()));
@@ -276,7 +276,7 @@ impl Session {
         };
         let created =
             Job::new(request, slot.clone(), output, cgroup).map_err(Refusal::Io).and_then(|job| {
-                if job.request.keeping != Keeping::Nothing {
+                if job.request.persistence != Persistence::Nothing {
                     self.records.create(&record).map_err(Refusal::NoRecord)?;
                 }
                 Ok(Rc::new(job))

@@ -8,7 +8,7 @@ use sandwire_session_proto::stream::End;
 use sandwire_transport::until_deadline;
 use tokio::time::{Instant, timeout};
 
-use super::job::{Job, Keeping, Role, State};
+use super::job::{Job, Persistence, Role, State};
 use super::leftovers::Leftovers;
 use super::processes::{Processes, end_children};
 use super::records::Records;
@@ -45,10 +45,10 @@ pub(super) async fn supervise(
     if let Some(cgroup) = job.cgroup.take() {
         leftovers.add(job.id(), cgroup);
     }
-    if job.request.keeping != Keeping::Nothing {
+    if job.request.persistence != Persistence::Nothing {
         records.save_end(record.clone());
     }
-    if job.request.keeping == Keeping::DurableRecord
+    if job.request.persistence == Persistence::DurableRecord
         && let Err(error) = records.sync_end(job.id()).await
     {
         tracing::warn!("cannot sync the end of job {}: {error}", job.id());

@@ -13,7 +13,7 @@ use super::execution::{Outcome, execute};
 use super::job::{Job, State, Wiring};
 use super::processes::{Processes, end_children};
 use super::shell::{
-    Begun, Finished, Inheritance, Recipe, Shell, StartError, StartupFiles, StdioPaths,
+    Begun, Finished, Inheritance, Shell, ShellSpec, StartError, StartupFiles, StdioPaths,
 };
 use super::slot::{Activity, ShellSlot};
 use super::terminal::{Modes, Terminal};
@@ -265,7 +265,7 @@ impl Worker {
         if let Some(terminal) = terminal {
             terminal.set_modes(Modes::Unattended);
         }
-        let recipe = Recipe {
+        let spec = ShellSpec {
             session: &snapshot.chat_id,
             restricted: snapshot.bash_command_mode.bash_mode == BashMode::RestrictedMode,
             files,
@@ -278,7 +278,7 @@ impl Worker {
                 self.settings.add_leader(pid);
             }
         };
-        Shell::start(recipe, spawned).await
+        Shell::start(spec, spawned).await
     }
 
     /// Moves the slot to a directory that exists, and returns the one that it was in.

@@ -9,7 +9,7 @@ use sandwire_session_proto::stream::StartParams;
 use sandwire_session_proto::{Code, RpcError};
 
 use super::Found;
-use crate::server::guardian::core::{JobRequest, Keeping, Refusal, Role, Session, Wiring};
+use crate::server::guardian::core::{JobRequest, Persistence, Refusal, Role, Session, Wiring};
 use crate::server::rpc::internal;
 use crate::server::store::{digest, job_id};
 
@@ -57,7 +57,7 @@ pub(crate) async fn start(
         limits,
         wiring,
         role,
-        keeping: if params.durable { Keeping::DurableRecord } else { Keeping::Record },
+        persistence: if params.durable { Persistence::DurableRecord } else { Persistence::Record },
         directory: params.cwd.as_deref().map(|cwd| resolve(cwd, params)),
         timeout: params.timeout_ms.map(Duration::from_millis),
         text: launch.job.command,

@@ -12,7 +12,7 @@ use super::Winx;
 use super::body::Body;
 use super::turns::{self, Turn};
 use crate::server::guardian::core::{
-    Denied, Job, JobRequest, Keeping, Refusal, Role, Serial, ShellSlot,
+    Denied, Job, JobRequest, Persistence, Refusal, Role, Serial, ShellSlot,
 };
 use crate::server::rpc::internal;
 
@@ -189,7 +189,7 @@ impl Winx {
         let is_background = request.role.is_background();
         if is_background {
             // So that it can be waited for when the session is gone.
-            request.keeping = Keeping::Record;
+            request.persistence = Persistence::Record;
         }
         let job = self.session.submit(request).map_err(action_error)?;
         self.session.latest_key.replace(Some(params.request_key.clone()));

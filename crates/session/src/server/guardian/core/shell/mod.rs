@@ -51,7 +51,7 @@ const DOUBT: Duration = Duration::from_millis(200);
 
 static HAS_BASH: LazyLock<bool> = LazyLock::new(|| Command::new(["bash"]).locate().is_ok());
 
-pub(crate) struct Recipe<'a> {
+pub(crate) struct ShellSpec<'a> {
     pub(crate) session: &'a str,
     pub(crate) restricted: bool,
     pub(crate) files: StartupFiles,
@@ -107,7 +107,7 @@ pub(crate) enum Finished {
     Exited(i32),
 }
 
-enum Heard {
+enum ShellEvent {
     Message(Message),
     /// A prompt, a complaint, or the newline that follows Ctrl-C.
     Noise,
@@ -134,10 +134,10 @@ pub(crate) struct Shell {
 impl Shell {
     /// Returns once the shell is ready. `spawned` gets its process id before that.
     pub(crate) async fn start(
-        recipe: Recipe<'_>,
+        spec: ShellSpec<'_>,
         spawned: impl FnOnce(u32),
     ) -> Result<Self, StartError> {
-        let dialect = match (*HAS_BASH, recipe.restricted) {
+        let dialect = match (*HAS_BASH, spec.restricted) {
             (true, false) => Dialect::Bash,
             (true, true) => Dialect::RestrictedBash,
             (false, false) => Dialect::Posix,
@@ -147,22 +147,22 @@ impl Shell {
         let scratch = MemoryFile::new(b"")?;
         let parts = SetupParts {
             dialect,
-            files: recipe.files,
-            inheritance: recipe.inheritance,
+            files: spec.files,
+            inheritance: spec.inheritance,
             state: &state,
             scratch: &scratch,
-            terminal: recipe.terminal.map(Terminal::path),
+            terminal: spec.terminal.map(Terminal::path),
         };
         let setup = parts.assemble()?;
 
         let (channel, theirs) = std::os::unix::net::UnixStream::pair()?;
         channel.set_nonblocking(true)?;
-        let (leader, stdout) = match recipe.terminal {
+        let (leader, stdout) = match spec.terminal {
             Some(terminal) => (terminal.leader(), terminal.slave()?),
             None => (Leader::Session, std::fs::File::open("/dev/null")?.into()),
         };
-        let mut command = startup::command(dialect, recipe.session);
-        command.cwd(&recipe.inheritance.directory).leader(leader);
+        let mut command = startup::command(dialect, spec.session);
+        command.cwd(&spec.inheritance.directory).leader(leader);
         let child = match command.spawn([theirs.as_fd(), stdout.as_fd(), theirs.as_fd()]) {
             Err(SpawnError::Cwd { .. }) => return Err(StartError::Directory),
             Err(SpawnError::System(cause)) => {
@@ -265,22 +265,22 @@ impl Shell {
     pub(crate) async fn finished(&mut self) -> Finished {
         loop {
             match self.hear().await {
-                Heard::Message(Message::Line(text)) => return Finished::Typed(text),
-                Heard::Message(Message::EndOfInput) => return Finished::EndOfInput,
-                Heard::Message(Message::End(status)) => {
+                ShellEvent::Message(Message::Line(text)) => return Finished::Typed(text),
+                ShellEvent::Message(Message::EndOfInput) => return Finished::EndOfInput,
+                ShellEvent::Message(Message::End(status)) => {
                     self.last_status = status.code;
                     return Finished::Returned(status);
                 }
-                Heard::Message(Message::Spare(status)) => {
+                ShellEvent::Message(Message::Spare(status)) => {
                     self.last_status = status.code;
                     self.dropped = true;
                     return Finished::Dropped(status);
                 }
-                Heard::Message(_) => {}
+                ShellEvent::Message(_) => {}
                 // The shell speaks here only once it has left the command. Ctrl-C can take the
                 // spare line too at such a time, so it gets another.
-                Heard::Noise => self.send(&self.lines().spare()).await,
-                Heard::Exited(status) => return Finished::Exited(status),
+                ShellEvent::Noise => self.send(&self.lines().spare()).await,
+                ShellEvent::Exited(status) => return Finished::Exited(status),
             }
         }
     }
@@ -317,7 +317,7 @@ impl Shell {
 
     /// For a shell that has nothing to do. What it says meanwhile is dropped.
     pub(crate) async fn exited(&mut self) {
-        while !matches!(self.hear().await, Heard::Exited(_)) {}
+        while !matches!(self.hear().await, ShellEvent::Exited(_)) {}
     }
 
     /// Ends the shell alone. What it has left running lives on.
@@ -341,16 +341,16 @@ impl Shell {
     async fn next_message(&mut self) -> Option<Message> {
         loop {
             match self.hear().await {
-                Heard::Message(message) => return Some(message),
-                Heard::Noise => {}
-                Heard::Exited(_) => return None,
+                ShellEvent::Message(message) => return Some(message),
+                ShellEvent::Noise => {}
+                ShellEvent::Exited(_) => return None,
             }
         }
     }
 
-    async fn hear(&mut self) -> Heard {
+    async fn hear(&mut self) -> ShellEvent {
         if let Some(message) = message::take(&mut self.heard, &self.nonce) {
-            return Heard::Message(message);
+            return ShellEvent::Message(message);
         }
         self.heard.reserve(1024);
         let exited = tokio::select! {
@@ -367,11 +367,11 @@ impl Shell {
             self.heard.extend_from_slice(&rest[..len]);
         }
         match (message::take(&mut self.heard, &self.nonce), exited) {
-            (Some(message), _) => Heard::Message(message),
-            (None, None) => Heard::Noise,
+            (Some(message), _) => ShellEvent::Message(message),
+            (None, None) => ShellEvent::Noise,
             (None, Some(status)) => {
                 let status = status.unwrap_or_default();
-                Heard::Exited(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+                ShellEvent::Exited(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
             }
         }
     }
