@@ -7,6 +7,8 @@ pub mod base64;
 pub mod json;
 mod lines;
 mod prefixed;
+#[doc(hidden)]
+pub mod text;
 
 pub use lines::{LineTooLong, Lines};
 pub use prefixed::{FrameTooLong, Prefixed};

@@ -58,11 +58,9 @@ pub(super) struct File {
 pub(super) fn read(path: &Path) -> Result<String, PolicyError> {
     let bytes =
         std::fs::read(path).map_err(|cause| Fault::Unreadable { path: path.into(), cause })?;
-    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed {
-        return Err(Fault::Malformed { path: path.into(), encoding: encoding.name() }.into());
-    }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    sandwire_framing::text::decode(&bytes).map_err(|malformed| {
+        Fault::Malformed { path: path.into(), encoding: malformed.encoding }.into()
+    })
 }
 
 pub(super) fn parse(text: &str, path: &Path, folder: &Path) -> Result<(File, Rules), PolicyError> {
