@@ -20,6 +20,7 @@ static WAITING: Mutex<Vec<(std::thread::ThreadId, mpsc::Sender<Job>)>> = Mutex::
 ///
 /// When no thread can be made, `work` runs in place. tokio's `spawn_blocking` would panic then,
 /// just when a caller is trying to end the processes that have used up the limit.
+/// Work that must never run in place uses `sandwire_transport::thread::run`, which fails instead.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let (sender, result) = oneshot::channel();
     let runtime = Handle::current();
