@@ -87,16 +87,16 @@ impl Winx {
             .expected_generation
             .or(options.expected_execution.as_ref().map(|token| token.generation));
         let addressed = |id: &Option<String>| self.addressed(id.as_deref(), expected);
-        let mut wait = seconds(params.command.wait_for_seconds.unwrap_or(DEFAULT_WAIT_SECONDS));
+        let wait = match params.command.action_json {
+            Action::Command { is_background: true, .. } => Duration::ZERO,
+            _ => seconds(params.command.wait_for_seconds.unwrap_or(DEFAULT_WAIT_SECONDS)),
+        };
         let consumer = &params.consumer_id;
         let subject = match &params.command.action_json {
             Action::Command { command, is_background, allow_multi } => {
                 addressed(&None)?;
                 if !allow_multi {
                     check_single_statement(command)?;
-                }
-                if *is_background {
-                    wait = Duration::ZERO;
                 }
                 let role = if *is_background { Role::BareBackground } else { Role::Foreground };
                 self.start_command(params, JobRequest::new(command, role))?
@@ -139,6 +139,16 @@ impl Winx {
             }
             _ => return Err(invalid("this daemon lacks the capability agent_workflows")),
         };
+        self.await_output(subject, consumer, wait).await
+    }
+
+    /// Gives the job `wait` to end, and returns the output that `consumer` has not seen.
+    async fn await_output(
+        &self,
+        subject: Subject,
+        consumer: &str,
+        wait: Duration,
+    ) -> Result<(Subject, Body), ActionError> {
         let nothing = || invalid("no command is running, and there is nothing to report");
         let job = subject.job.clone().ok_or_else(nothing)?;
         job.ends_within(wait).await;
