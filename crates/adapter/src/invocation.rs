@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use rustix::process::{Pid, Signal};
-use sandwire_transport::{Buffer, Reader, Writer};
+use rustix::process::Pid;
+use sandwire_transport::{Buffer, KillGroupOnDrop, Reader, Writer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -21,7 +21,7 @@ const STDERR_BYTES: (u64, usize) = (64 << 10, 1024);
 
 /// Its process group is killed when this is dropped, unless it has ended well.
 pub(crate) struct Invocation {
-    group: Option<Pid>,
+    group: KillGroupOnDrop,
     stdout: Reader,
     buffer: Buffer,
     lines: Lines,
@@ -42,24 +42,28 @@ impl Invocation {
         pipe_wait: Duration,
     ) -> Result<Self, Error> {
         let line = request.to_line().map_err(Error::Request)?;
-        let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-        let (mut input, output, mut complaints) = (
-            Writer::pipe(stdin.1.into())?,
-            Reader::pipe(stdout.0.into())?,
-            Reader::pipe(stderr.0.into())?,
-        );
+        let stdin = io::pipe()?;
+        let stdout = io::pipe()?;
+        let stderr = io::pipe()?;
+        let mut input = Writer::pipe(stdin.1.into())?;
+        let output = Reader::pipe(stdout.0.into())?;
+        let mut stderr_reader = Reader::pipe(stderr.0.into())?;
         command.arg(request.operation().to_string()).process_group(0);
         let mut child =
             command.stdin(Stdio::from(stdin.0)).stdout(stdout.1).stderr(stderr.1).spawn()?;
-        let (group, (report, exited)) = (Pid::from_child(&child), tokio::sync::oneshot::channel());
+        let group = Pid::from_child(&child);
+        let (report, exited) = tokio::sync::oneshot::channel();
         // A thread rather than a SIGCHLD handler, which belongs to the host program.
-        let waiter = std::thread::Builder::new()
-            .spawn(move || child.wait().map(|status| report.send((status, Instant::now()))));
+        let waiter = std::thread::Builder::new().spawn(move || {
+            if let Ok(status) = child.wait() {
+                _ = report.send((status, Instant::now()));
+            }
+        });
         let token = request.claim_token().to_owned();
         let read_stderr = async move {
             let mut kept = Vec::new();
-            _ = (&mut complaints).take(STDERR_BYTES.0).read_to_end(&mut kept).await;
-            _ = tokio::io::copy(&mut complaints, &mut tokio::io::sink()).await;
+            _ = (&mut stderr_reader).take(STDERR_BYTES.0).read_to_end(&mut kept).await;
+            _ = tokio::io::copy(&mut stderr_reader, &mut tokio::io::sink()).await;
             String::from_utf8_lossy(&kept)
                 .replace(&token, "<token>")
                 .trim()
@@ -68,7 +72,7 @@ impl Invocation {
                 .collect()
         };
         let invocation = Self {
-            group: Some(group),
+            group: KillGroupOnDrop::new(group),
             stdout: output,
             buffer: Buffer::default(),
             lines: Lines::new(MAX_LINE_BYTES),
@@ -81,16 +85,20 @@ impl Invocation {
             timeout,
             pipe_wait,
         };
-        waiter.map(|_| invocation).map_err(Error::Io)
+        // Only now, so that a failure drops the invocation and kills the group.
+        waiter.map_err(Error::Io)?;
+        Ok(invocation)
     }
 
     /// The next message, or `None` once it has exited with 0. Dropping the future loses nothing.
     pub(crate) async fn next(&mut self) -> Result<Option<Message>, Error> {
-        if self.group.is_none() {
+        if !self.group.is_armed() {
             return Ok(None);
         }
-        let (timeout, left) = (self.timeout, self.timeout.saturating_sub(self.began.elapsed()));
-        let (exited, pipe_wait) = (self.exited.clone(), self.pipe_wait);
+        let timeout = self.timeout;
+        let left = self.timeout.saturating_sub(self.began.elapsed());
+        let exited = self.exited.clone();
+        let pipe_wait = self.pipe_wait;
         let held = async move {
             tokio::time::sleep_until(
                 exited.await.map_or_else(Instant::now, |(_, at)| at) + pipe_wait,
@@ -128,7 +136,7 @@ impl Invocation {
             .ok_or_else(|| io::Error::other("its exit status was lost"))?;
         let stderr = (&mut self.stderr).await.unwrap_or_default();
         if status.success() {
-            self.group = None;
+            self.group.disarm();
             return Ok(None);
         }
         self.kill();
@@ -136,12 +144,6 @@ impl Invocation {
     }
 
     pub(crate) fn kill(&mut self) {
-        self.group.take().map(|group| rustix::process::kill_process_group(group, Signal::KILL));
-    }
-}
-
-impl Drop for Invocation {
-    fn drop(&mut self) {
-        self.kill();
+        self.group.kill();
     }
 }

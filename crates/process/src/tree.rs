@@ -176,7 +176,8 @@ pub async fn find(scope: Scope, is_root: impl Fn(&Member) -> bool) -> Vec<Member
         Some(descendants) => descendants,
         None => table().await,
     };
-    let (mut family, mut children) = (Vec::new(), HashMap::<u32, Vec<Member>>::new());
+    let mut family = Vec::new();
+    let mut children = HashMap::<u32, Vec<Member>>::new();
     for member in all.iter().copied().filter(|member| member.pid != std::process::id()) {
         if is_root(&member) {
             family.push(member)
@@ -201,7 +202,9 @@ pub async fn end(scope: Scope, signals: &[Signal], is_root: impl Fn(&Member) -> 
     let mut family = find(scope, &is_root).await;
     for member in &family {
         // One that is stopped would not act on the others.
-        signals.iter().chain([&Signal::CONT]).for_each(|&signal| member.signal(signal));
+        for &signal in signals.iter().chain([&Signal::CONT]) {
+            member.signal(signal);
+        }
     }
     let kill_at = Instant::now() + GRACE;
     let mut pause = Duration::from_millis(1);
@@ -214,7 +217,9 @@ pub async fn end(scope: Scope, signals: &[Signal], is_root: impl Fn(&Member) -> 
             // They may have started others meanwhile.
             let known: HashSet<_> = family.iter().map(|member| member.pid).collect();
             family = find(scope, |member| known.contains(&member.pid) || is_root(member)).await;
-            family.iter().for_each(|member| member.signal(Signal::KILL));
+            for member in &family {
+                member.signal(Signal::KILL);
+            }
         }
     }
 }

@@ -2,9 +2,11 @@
 
 mod blocking_file;
 mod buffer;
+mod deadline;
 mod descriptor;
 pub mod endpoint;
 mod foreground;
+mod group;
 mod halves;
 pub mod hvsock;
 mod link_error;
@@ -23,8 +25,12 @@ pub mod unix;
 pub mod vsock;
 
 pub use buffer::Buffer;
+#[doc(hidden)]
+pub use deadline::until_deadline;
 pub use descriptor::watch;
 pub use endpoint::Endpoint;
+#[doc(hidden)]
+pub use group::KillGroupOnDrop;
 pub use halves::{Reader, Writer};
 pub use link_error::{LinkError, LinkErrorKind};
 #[cfg(target_os = "linux")]

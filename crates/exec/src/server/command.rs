@@ -11,12 +11,13 @@ use futures::FutureExt;
 use sandwire_exec_proto::extension::{self, Ending, Usage};
 use sandwire_exec_proto::{Exec, Frame};
 use sandwire_process::{Cgroup, Child, Signal, oom, pty, tree};
+use sandwire_transport::until_deadline;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::input::{self, Progress, Sink};
 use super::launch::{Launched, launch};
-use super::output::{Pipes, Speaker};
+use super::output::{OutputSender, Pipes};
 use super::refusal::Refusal;
 use super::{Client, Verdict};
 use crate::wire::Terms;
@@ -62,9 +63,9 @@ pub(super) async fn run(exec: Exec, client: &mut Client) -> (Verdict, Pipes) {
     // It makes progress even while the client is slow: no zombie waits, and no timeout is late.
     let ended = running.supervise(deadline).shared();
     let output = async {
-        let mut speaker = Speaker::new(&mut client.outgoing, terms, heard).await.ok()?;
-        pipes.forward(&mut speaker, &running.child).await.ok()?;
-        let finish = speaker.during(ended.clone()).await.ok()?;
+        let mut sender = OutputSender::new(&mut client.outgoing, terms, heard).await.ok()?;
+        pipes.forward(&mut sender, &running.child).await.ok()?;
+        let finish = sender.during(ended.clone()).await.ok()?;
         let status = running.child.wait().await.map_err(Refusal::Wait);
         Some(status.map(|status| running.exit_frame(status, finish, terms)))
     };
@@ -95,19 +96,12 @@ async fn start(
     tokio::select! {
         biased;
         launched = Box::pin(launch(exec)) => launched.map_err(|refusal| Some(Err(refusal))),
-        () = until(deadline) => {
+        () = until_deadline(deadline) => {
             let ending = Ending { timed_out: client.terms.status, ..Ending::default() };
             Err(Some(Ok(Frame::Exit { code: -1, ending })))
         }
         () = client.hangup.wait() => Err(None),
         () = client.stop.cancelled() => Err(None),
-    }
-}
-
-async fn until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline).await,
-        None => std::future::pending().await,
     }
 }
 
@@ -117,7 +111,7 @@ impl Running {
         let timed_out = tokio::select! {
             biased;
             _ = self.child.wait() => false,
-            () = until(deadline) => true,
+            () = until_deadline(deadline) => true,
         };
         if timed_out {
             self.end().await;

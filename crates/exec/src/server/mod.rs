@@ -81,13 +81,15 @@ impl Server {
     /// Serves every connection of `listener` until `stop` resolves. Then it ends them all, and
     /// returns once every running command is gone.
     pub async fn serve(self, mut listener: Listener, stop: impl Future<Output = ()>) {
-        let (mut stop, stopping) = (std::pin::pin!(stop), CancellationToken::new());
+        let mut stop = std::pin::pin!(stop);
+        let stopping = CancellationToken::new();
         let mut sessions = JoinSet::new();
         loop {
             tokio::select! {
                 accepted = listener.accept() => match accepted {
                     Accepted::Ready(stream) => {
-                        let (server, stop) = (self.clone(), stopping.clone());
+                        let server = self.clone();
+                        let stop = stopping.clone();
                         sessions.spawn(async move {
                             let left = server.session(stream, stop.clone(), |left| left).await;
                             stop.run_until_cancelled(left.discard()).await;
@@ -116,12 +118,18 @@ impl Server {
     pub async fn serve_once_until(self, stream: Stream, stop: impl Future<Output = ()>) {
         let stopping = CancellationToken::new();
         let served = async {
-            let left = self.session(stream, stopping.clone(), Pipes::bequeath).await;
+            let left = self.session(stream, stopping.clone(), Pipes::detach_drainers).await;
             stopping.run_until_cancelled(left.discard()).await;
+        };
+        // The session still has to end its command after a stop, so only it may finish.
+        let pass_stop_on = async {
+            stop.await;
+            stopping.cancel();
+            std::future::pending().await
         };
         tokio::select! {
             () = served => {}
-            () = stop.map(|()| stopping.cancel()).then(|()| std::future::pending()) => {}
+            () = pass_stop_on => {}
         }
     }
 

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
 use sandwire_hooks_proto::{Decision, Event, Kind, MAX_FRAME_BYTES};
+use sandwire_transport::KillGroupOnDrop;
 use serde::Deserialize;
 use serde::de::Error as _;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -14,15 +15,15 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::file::{duration, some};
+use super::fields::{duration, one_or_more};
 use super::rule::tool_calls;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Program {
-    #[serde(default = "tool_calls", deserialize_with = "some")]
+    #[serde(default = "tool_calls", deserialize_with = "one_or_more")]
     on: Vec<Kind>,
-    #[serde(deserialize_with = "some")]
+    #[serde(deserialize_with = "one_or_more")]
     command: Vec<String>,
     #[serde(default, deserialize_with = "duration")]
     timeout: Option<Duration>,
@@ -42,31 +43,20 @@ enum Cause {
     #[error("failed ({0})")]
     Failed(ExitStatus),
     #[error("did not answer in time")]
-    Late,
+    TimedOut,
     #[error("printed too much")]
-    Flood,
+    TooMuchOutput,
     #[error("printed no decision")]
-    Rubbish(#[from] serde_json::Error),
+    InvalidAnswer(#[from] serde_json::Error),
 }
 
 impl Error {
     /// What to add for the host. It can quote the handler's answer, and so stays out of the log.
     pub(super) fn detail(&self) -> String {
-        if let Cause::Rubbish(mistake) = &self.cause {
+        if let Cause::InvalidAnswer(mistake) = &self.cause {
             format!(": {mistake}")
         } else {
             String::new()
-        }
-    }
-}
-
-/// Kills a process group when dropped.
-struct Group(Option<Pid>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            _ = rustix::process::kill_process_group(leader, Signal::KILL);
         }
     }
 }
@@ -91,7 +81,7 @@ impl Program {
             let _permit = running.acquire().await;
             timeout(self.timeout.unwrap_or(Duration::MAX), self.run(event, folder)).await
         };
-        let answer = timeout_at(deadline, asking).await.flatten().unwrap_or(Err(Cause::Late));
+        let answer = timeout_at(deadline, asking).await.flatten().unwrap_or(Err(Cause::TimedOut));
         answer.map_err(|cause| Error { program: self.command[0].clone(), cause })
     }
 
@@ -106,7 +96,8 @@ impl Program {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut child = command.spawn()?;
-        let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let group = leader.map(KillGroupOnDrop::new);
         let (mut stdin, stdout) =
             child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let mut question = serde_json::to_vec(event)?;
@@ -119,7 +110,7 @@ impl Program {
         };
         let read = async {
             let count = stdout.take(MAX_FRAME_BYTES as u64).read_to_end(&mut answer).await?;
-            if count < MAX_FRAME_BYTES { Ok(()) } else { Err(Cause::Flood) }
+            if count < MAX_FRAME_BYTES { Ok(()) } else { Err(Cause::TooMuchOutput) }
         };
         let wait = async {
             let status = child.wait().await?;

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use sandwire_process::{Signal, tree};
 use sandwire_session_proto::stream::End;
+use sandwire_transport::until_deadline;
 use tokio::time::{Instant, timeout};
 
-use super::job::{Job, Keeping, Role, State};
+use super::job::{Job, Persistence, Role, State};
 use super::leftovers::Leftovers;
 use super::processes::{Processes, end_children};
 use super::records::Records;
@@ -44,10 +45,10 @@ pub(super) async fn supervise(
     if let Some(cgroup) = job.cgroup.take() {
         leftovers.add(job.id(), cgroup);
     }
-    if job.request.keeping != Keeping::Nothing {
+    if job.request.persistence != Persistence::Nothing {
         records.save_end(record.clone());
     }
-    if job.request.keeping == Keeping::DurableRecord
+    if job.request.persistence == Persistence::DurableRecord
         && let Err(error) = records.sync_end(job.id()).await
     {
         tracing::warn!("cannot sync the end of job {}: {error}", job.id());
@@ -61,12 +62,7 @@ async fn conclusion(job: &Job) -> End {
         State::Concluded(end) => end,
         _ => End::Lost,
     };
-    let deadline = async {
-        match job.deadline() {
-            Some(deadline) => tokio::time::sleep_until(deadline).await,
-            None => std::future::pending().await,
-        }
-    };
+    let deadline = until_deadline(job.deadline());
     let mut forced_end = job.forced_end.subscribe();
     tokio::select! {
         biased;
