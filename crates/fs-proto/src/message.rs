@@ -196,7 +196,7 @@ messages! {
         }
         /// Answers Save and Edit, with the new content's `hash` and what each edit has replaced.
         Saved = 142 { hash: ContentHash, replaced: Vec<Occurrences> }
-        /// Refuses a Save or an Edit: the file has another `hash` than was asked for, or has gone.
+        /// Refuses a Draft, a Save or an Edit: the file has another `hash` than was asked for, or has gone.
         Stale = 143 { hash: Option<ContentHash> }
         /// Refuses an Edit: the text of the one at `index` is absent, or is `found` more than once.
         /// If it is absent, `similar_line` is where it stands but for whitespace.

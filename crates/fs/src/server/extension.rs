@@ -88,8 +88,16 @@ impl Extension {
             }
             Request::Edit { path, if_hash, edits } => edit(&self.paths, &path, if_hash, &edits),
             Request::Draft { draft, path, parents, conditions } => {
-                self.uploads.insert(draft, Upload::begin(&self.paths, &path, parents, conditions)?);
-                Ok(Reply::Done {})
+                let needs_file = conditions.if_hash.is_some();
+                match Upload::begin(&self.paths, &path, parents, conditions) {
+                    Err(error) if needs_file && error.kind() == io::ErrorKind::NotFound => {
+                        Ok(Reply::Stale { hash: None })
+                    }
+                    begun => {
+                        self.uploads.insert(draft, begun?);
+                        Ok(Reply::Done {})
+                    }
+                }
             }
             Request::Extend { draft, data } => {
                 let mut upload = self.take_upload(draft)?;
