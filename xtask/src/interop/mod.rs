@@ -1,4 +1,4 @@
-//! Our binaries against other people's programs, which run as black boxes.
+//! Our binaries against other people's programs and our last release, which run as black boxes.
 
 mod container;
 mod editors;
@@ -7,6 +7,7 @@ mod hosts;
 mod mcp;
 mod namespace;
 mod node;
+mod release;
 mod ripgrep;
 mod ssh;
 mod ssh_link;
@@ -40,6 +41,8 @@ pub(crate) enum Peer {
     Namespace,
     /// The hook shims, under Node
     Node,
+    /// Our own release 0.1.0; it needs the git history, so not in CI
+    Release,
     /// ripgrep, whose output our grep and find must equal
     Ripgrep,
     /// OpenSSH
@@ -80,6 +83,7 @@ pub(crate) fn run(sh: &Shell, peers: &[Peer]) -> Result<()> {
             Peer::Mcp => mcp::run(sh, &home)?,
             Peer::Namespace => namespace::run(&home)?,
             Peer::Node => node::run(&home)?,
+            Peer::Release => release::run(sh, &binaries)?,
             Peer::Ripgrep => ripgrep::run(sh, home)?,
             Peer::Ssh => ssh::run(sh, &home)?,
             Peer::Starved => starved::run(&home)?,
