@@ -18,6 +18,7 @@ mod pipes;
 mod process_limit;
 mod prompt;
 mod queue;
+mod released_files;
 mod retries;
 mod scripts;
 mod scrollback;
