@@ -151,10 +151,10 @@ fn a_plain_server_gets_what_it_can_carry_and_the_rest_is_named() {
         Vec::from_iter(place.plainly("put -r src dst").fails(1).lines().map(String::from));
     complaints[..4].sort();
     insta::assert_snapshot!(complaints.join("\n"), @r"
-    sandwire-remote: dst/a/link: the server speaks only protocol 3, which cannot carry a link
-    sandwire-remote: dst/gone: the server speaks only protocol 3, which cannot carry a link
-    sandwire-remote: dst/odd-link: the server speaks only protocol 3, which cannot carry a link
-    sandwire-remote: dst/odd\xff: the server speaks only protocol 3, which cannot carry a name that is not UTF-8
+    sandwire-remote: dst/a/link: the server speaks only protocol 3, which cannot carry a link; `sandwire-remote install` puts a newer one there
+    sandwire-remote: dst/gone: the server speaks only protocol 3, which cannot carry a link; `sandwire-remote install` puts a newer one there
+    sandwire-remote: dst/odd-link: the server speaks only protocol 3, which cannot carry a link; `sandwire-remote install` puts a newer one there
+    sandwire-remote: dst/odd\xff: the server speaks only protocol 3, which cannot carry a name that is not UTF-8; `sandwire-remote install` puts a newer one there
     sandwire-remote: 4 could not be copied; anything else was
     ");
     place.sh("cd src; rm odd*; rm a/link gone; touch -d @1500000000.25 a.txt; chmod 640 big");

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sandwire_testkit::{Daemon, Run, tree};
+use sandwire_testkit::{Daemon, Run, eventually, tree};
 
 use super::Releases;
 use super::sandbox::Sandbox;
@@ -39,6 +39,7 @@ const NEW_FEATURES: &[(&str, &str)] = &[
     ("sandwire-agent ports >/dev/null", ""),
     ("sandwire-remote grep -l text tree", "tree/in/a\n"),
     ("sandwire-remote find tree", "tree/in/a\n"),
+    ("mkdir -p links; ln -sf a links/b; sandwire-remote put -r links far; readlink far/b", "a\n"),
     ("sandwire-remote edit tree/in/a --old text --new edited >&2; cat tree/in/a", "edited\n"),
 ];
 
@@ -78,4 +79,17 @@ pub(super) fn new_features(releases: &Releases) {
     for (script, expected) in NEW_FEATURES {
         assert_eq!(client(script).ok(), *expected, "{script}");
     }
+}
+
+/// The watcher of a `put` runs on this side, so any server will do.
+pub(super) fn watched_put(releases: &Releases) {
+    let sandbox = Sandbox::with(&releases.old);
+    tree::make(&sandbox.path("tree"), &[("a", "text")]);
+    let script = "exec sandwire-remote put -r --watch tree far";
+    let put = Daemon::spawn(&mut sandbox.client(&releases.new, script));
+    put.await_log("watching for changes");
+    tree::make(&sandbox.path("tree"), &[("b", "later")]);
+    let arrived = || std::fs::read(sandbox.path("far/b")).is_ok_and(|bytes| bytes == b"later");
+    eventually("the new file arrives", arrived);
+    assert_eq!(sandbox.read("far/a"), "text");
 }

@@ -36,6 +36,7 @@ pub(super) fn run(sh: &Shell, binaries: &Path) -> Result<()> {
         ("old clients, new servers", |both| mixed::basics(&both.old, &both.new)),
         ("new clients, old servers", |both| mixed::basics(&both.new, &both.old)),
         ("new features, old servers", mixed::new_features),
+        ("put --watch, old servers", mixed::watched_put),
         ("the MCP server, old servers", mcp::tools),
     ];
     crate::checks::run("release", &releases, checks)

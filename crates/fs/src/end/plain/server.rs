@@ -20,7 +20,10 @@ pub(super) struct Server {
 }
 
 pub(super) fn unsupported(what: &str) -> Error {
-    let message = format!("the server speaks only protocol 3, which cannot carry {what}");
+    let message = format!(
+        "the server speaks only protocol 3, which cannot carry {what}; \
+         `sandwire-remote install` puts a newer one there"
+    );
     Error::file("", ErrorKind::Invalid, message)
 }
 
