@@ -1,5 +1,6 @@
 //! Release 0.1.0, built from its commit, against today's binaries.
 
+mod adapter;
 mod hooks;
 mod mcp;
 mod mixed;
@@ -29,7 +30,8 @@ pub(super) fn run(sh: &Shell, binaries: &Path) -> Result<()> {
         ("live sessions go on under the new control", sessions::go_on),
         ("an old session says how to get what it lacks", sessions::name_the_remedy),
         ("logs, records and keys", stored::jobs),
-        ("adapter claims", stored::claims),
+        ("adapter claims", adapter::claims),
+        ("an adapter's running job", adapter::running_job),
         ("a downgrade leaves newer files alone", stored::downgrade),
         ("Claude Code's settings, the policy and the audit log", hooks::claude),
         ("installed shims", hooks::shims),

@@ -1,8 +1,5 @@
 //! What the old release has left on disk, with none of its processes running.
 
-use sandwire_adapter_proto::{Execution, Message, Request};
-use sandwire_testkit::{Ran, Run, execution};
-
 use super::Releases;
 use super::sandbox::Sandbox;
 
@@ -37,27 +34,6 @@ pub(super) fn jobs(releases: &Releases) {
     assert!(other_text.contains("key"), "{other_text}");
 }
 
-pub(super) fn claims(releases: &Releases) {
-    let sandbox = Sandbox::with(&releases.old);
-    let stale = resolve(&sandbox, execution("bead", 1));
-    let done = resolve(&sandbox, execution("bead", 2));
-    let waiting = resolve(&sandbox, execution("other", 1));
-    let result = |execution: &Execution| {
-        let messages = adapter(&sandbox, &Request::Execute(execution.clone())).ok();
-        messages.lines().last().unwrap().to_owned()
-    };
-    let first = result(&done);
-    assert!(first.contains("completed") && first.contains("file:p"), "{first}");
-    sandbox.sh("sandwire-guardian shutdown --all").ok();
-
-    sandbox.install(&releases.new);
-    assert_eq!(resolve(&sandbox, execution("bead", 2)).session_id, done.session_id);
-    assert_eq!(result(&done), first);
-    adapter(&sandbox, &Request::Execute(stale)).fails(125);
-    assert!(result(&waiting).contains("completed"));
-    assert_eq!(sandbox.read("count"), "bead\nother\n");
-}
-
 pub(super) fn downgrade(releases: &Releases) {
     let sandbox = Sandbox::with(&releases.new);
     let keyed = "sandwire-guardian run --key k s 'echo ran >>~/count; echo out'";
@@ -69,19 +45,4 @@ pub(super) fn downgrade(releases: &Releases) {
     sandbox.upgrade(&releases.new);
     assert_eq!(sandbox.sh(keyed).ok(), "out\n");
     assert_eq!(sandbox.read("count"), "ran\n");
-}
-
-fn adapter(sandbox: &Sandbox, request: &Request) -> Ran {
-    let job = r#"echo $SANDWIRE_BEAD_ID >>~/count
-        echo "artifact patch file:p $(sha256sum </dev/null)" >$SANDWIRE_REPORT"#;
-    let operation = request.operation().to_string();
-    sandbox.home.guardian(&["adapter", "--run", job, &operation]).feed(&request.to_line().unwrap())
-}
-
-fn resolve(sandbox: &Sandbox, execution: Execution) -> Execution {
-    let answer = adapter(sandbox, &Request::Resolve(execution.clone())).ok();
-    let Ok(Message::Resolved { session_id }) = Message::parse(answer.as_bytes()) else {
-        panic!("{answer}")
-    };
-    Execution { session_id, ..execution }
 }
