@@ -12,6 +12,9 @@ pub(crate) const MCP: &str = "sandwire-mcp";
 /// Packs the relocations, which are a twentieth of each binary. It needs glibc 2.36, as in Debian 12.
 const PACKED: &str = "-C link-arg=-Wl,-z,pack-relative-relocs";
 
+/// A static program cannot look the system call up, and would read `/dev/urandom`, which an image may lack.
+const RANDOM: &str = r#"--cfg getrandom_backend="linux_getrandom""#;
+
 pub(crate) fn target_dir() -> PathBuf {
     crate::root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
@@ -29,7 +32,7 @@ pub(crate) fn build_static(sh: &Shell, extra: &[&str]) -> Result<PathBuf> {
         };
         cmd!(sh, "cargo build --quiet --release --target {target} --package {package}")
             .env("CARGO_PROFILE_RELEASE_PANIC", panic)
-            .env("RUSTFLAGS", format!("-C target-feature=+crt-static {PACKED}{tables}"))
+            .env("RUSTFLAGS", format!("-C target-feature=+crt-static {PACKED} {RANDOM}{tables}"))
             .run()?;
     }
     Ok(target_dir().join(target).join("release"))

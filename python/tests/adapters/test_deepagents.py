@@ -234,14 +234,14 @@ class ScriptedModel(GenericFakeChatModel):
 async def test_a_deep_agent_works_where_there_is_only_a_shell(tmp_path: Path, prefix: str) -> None:
     script = [
         ("execute", {"command": "echo /bin/*"}, "/bin/sandwire-agent /bin/sandwire-remote /bin/sh\n"),
-        ("write_file", {"file_path": "/work/src/hi.sh", "content": "echo helo\n"}, "/work/src/hi.sh"),
-        ("ls", {"path": "/work"}, "/work/src"),
-        ("glob", {"pattern": "*.sh"}, "/work/src/hi.sh"),
-        ("grep", {"pattern": "helo", "glob": "src/*.sh"}, "/work/src/hi.sh"),
-        ("read_file", {"file_path": "/work/src/hi.sh"}, "echo helo"),
-        ("edit_file", {"file_path": "/work/src/hi.sh", "old_string": "helo", "new_string": "hello"}, "1"),
+        ("write_file", {"file_path": "/app/src/hi.sh", "content": "echo helo\n"}, "/app/src/hi.sh"),
+        ("ls", {"path": "/app"}, "/app/src"),
+        ("glob", {"pattern": "*.sh"}, "/app/src/hi.sh"),
+        ("grep", {"pattern": "helo", "glob": "src/*.sh"}, "/app/src/hi.sh"),
+        ("read_file", {"file_path": "/app/src/hi.sh"}, "echo helo"),
+        ("edit_file", {"file_path": "/app/src/hi.sh", "old_string": "helo", "new_string": "hello"}, "1"),
         ("execute", {"command": "sh src/hi.sh"}, "hello"),
-        ("delete", {"file_path": "/work/src"}, "/work/src"),
+        ("delete", {"file_path": "/app/src"}, "/app/src"),
     ]
     calls = [{"name": name, "args": args, "id": f"call{n}"} for n, (name, args, _) in enumerate(script)]
     model = ScriptedModel(messages=iter([*(AIMessage("", tool_calls=[call]) for call in calls), AIMessage("done")]))
@@ -249,10 +249,10 @@ async def test_a_deep_agent_works_where_there_is_only_a_shell(tmp_path: Path, pr
         backend = SandwireBackend(sandbox)
         agent = create_deep_agent(model, backend=backend)
         state = await Caller(agent, prefix).invoke({"messages": [("user", "Mend the greeting.")]})
-        await Caller(backend, prefix).upload_files([("/work/data", b"\xff")])
-        (downloaded,) = await Caller(backend, prefix).download_files(["/work/data"])
+        await Caller(backend, prefix).upload_files([("/app/data", b"\xff")])
+        (downloaded,) = await Caller(backend, prefix).download_files(["/app/data"])
     results = [message for message in state["messages"] if isinstance(message, ToolMessage)]
     for result, (_, _, expected) in zip(results, script, strict=True):
         assert (result.status, expected in result.text) == ("success", True), result
     assert downloaded.content == b"\xff"
-    assert [path.name for path in (tmp_path / "work").iterdir()] == ["data"]
+    assert [path.name for path in (tmp_path / "app").iterdir()] == ["data"]
