@@ -2,7 +2,7 @@
 
 Pass it to an agent:
 
-    with Sandbox.connect("ssh:box", cwd="/work") as sandbox:
+    with Sandbox.connect("ssh:box", cwd="/app") as sandbox:
         agent = create_deep_agent(model, backend=SandwireBackend(sandbox))
 """
 

@@ -60,7 +60,7 @@ def bare_address(root: Path) -> str:
         libraries = subprocess.run(["ldd", program], capture_output=True, text=True, check=False).stdout
         files |= {word: Path(word) for word in libraries.split() if word.startswith("/")}
     files["/dev/null"] = Path("/dev/null")
-    for directory in ("proc", "work"):
+    for directory in ("proc", "app"):
         (root / directory).mkdir(parents=True)
     mounts = []
     for inside, source in files.items():
@@ -69,7 +69,7 @@ def bare_address(root: Path) -> str:
         target.touch()
         mounts.append(shlex.join(["mount", "--bind", "-o", "ro", str(source), str(target)]))
     mounts.append(shlex.join(["mount", "-t", "proc", "proc", str(root / "proc")]))
-    enter = f'exec env -i HOME=/work PATH=/bin /usr/sbin/chroot {shlex.quote(str(root))} "$@"'
+    enter = f'exec env -i HOME=/app PATH=/bin /usr/sbin/chroot {shlex.quote(str(root))} "$@"'
     script = "\n".join([*mounts, enter])
     return "cmd:" + shlex.join(["unshare", "--mount", "--propagation=private", "sh", "-ec", script, "sh"])
 
