@@ -104,7 +104,11 @@ async def test_too_much_output_loses_only_the_middle(sandbox: Sandbox, prefix: s
 
 
 async def test_a_timeout_keeps_the_output_and_ends_the_descendants(backend: Caller) -> None:
-    ran = await backend.execute("sleep infinity & echo $!; wait", timeout=3)
+    # A slow machine may not get to the `echo` in time, and then gets longer.
+    for timeout in (1, 10, 100):
+        ran = await backend.execute("sleep infinity & echo $!; wait", timeout=timeout)
+        if ran.output[:1].isdigit():
+            break
     pid, notice = ran.output.splitlines()
     assert (ran.exit_code, "timed out" in notice) == (124, True)
     wait_for_end(int(pid))
