@@ -80,7 +80,7 @@ pub(crate) fn check(sh: &Shell, pytest_arguments: &[String]) -> Result<()> {
     cmd!(sh, "cp -r ../docs {copy}/..").run()?;
     sh.change_dir(&copy);
     // Other people's packages run here, so there is no network but loopback.
-    let offline = r#"ip link set lo up && exec "$@""#;
+    let offline = tools::WITH_LOOPBACK;
     Ok(cmd!(
         sh,
         "unshare --net -- sh -c {offline} sh {venv}/bin/pytest --quiet {pytest_arguments...}"

@@ -9,6 +9,9 @@ use xshell::{Shell, cmd};
 /// It stays on the host, so neither `install` nor the guest's image takes it.
 pub(crate) const MCP: &str = "sandwire-mcp";
 
+/// A script for `sh -c` in a new network namespace: it turns loopback on, and runs its arguments.
+pub(crate) const WITH_LOOPBACK: &str = r#"ip link set lo up && exec "$@""#;
+
 /// Packs the relocations, which are a twentieth of each binary. It needs glibc 2.36, as in Debian 12.
 const PACKED: &str = "-C link-arg=-Wl,-z,pack-relative-relocs";
 

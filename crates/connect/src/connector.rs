@@ -159,9 +159,7 @@ impl Connector {
         let has_own_far_bin =
             self.far_bin.as_ref().is_some_and(|path| beside(path, far_end.program).is_none());
         let agent = match &self.address {
-            Address::Vsock { .. } | Address::Hvsock { .. } | Address::AgentUnix(_) => {
-                Some(self.unshared(&AGENT).await?)
-            }
+            _ if self.reaches_agent() => Some(self.unshared(&AGENT).await?),
             // This process cannot serve as another user, but its own agent can start a server that does.
             Address::Local if self.user.is_some() && self.far_bin.is_none() => {
                 Some(self.unshared(&AGENT).await?)
@@ -269,13 +267,20 @@ impl Connector {
         }
     }
 
-    /// For `sh` in place of our servers. Without an agent, it runs as the login's user.
-    pub(crate) fn for_shell(&self) -> Self {
-        let has_agent = matches!(
+    /// Whether the address is that of an agent which already listens.
+    fn reaches_agent(&self) -> bool {
+        matches!(
             self.address,
             Address::Vsock { .. } | Address::Hvsock { .. } | Address::AgentUnix(_)
-        );
-        Self { user: self.user.clone().filter(|_| has_agent), ..self.clone().far_bin("sh") }
+        )
+    }
+
+    /// For `sh` in place of our servers. Without an agent, it runs as the login's user.
+    pub(crate) fn for_shell(&self) -> Self {
+        Self {
+            user: self.user.clone().filter(|_| self.reaches_agent()),
+            ..self.clone().far_bin("sh")
+        }
     }
 
     pub(crate) fn connect_timeout(&self) -> Option<Duration> {

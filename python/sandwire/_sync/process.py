@@ -75,12 +75,10 @@ class Pipe:
 
     def read1(self) -> bytes:
         """Read whatever has come, once anything has. It gives `b""` at the end."""
-        while not self._buffer:
-            piece: bytes | None = self._feed.take()
-            if piece is not None or self._feed.is_exhausted:
-                return piece or b""
-            finish(self._feed.ready(None))
-        return self._take(len(self._buffer))
+        if self._buffer:
+            return self._take(len(self._buffer))
+        piece: bytes | None = next_item(self._feed)
+        return piece or b""
 
     def readline(self) -> bytes:
         """Read a line with its end. It gives `b""` at the end."""

@@ -125,7 +125,7 @@ impl Home {
     fn offline(&self, program: impl AsRef<Path>) -> Command {
         let mut command = self.command("unshare");
         command
-            .args(["--net", "--", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"])
+            .args(["--net", "--", "sh", "-c", crate::tools::WITH_LOOPBACK, "sh"])
             .arg(program.as_ref());
         command
     }

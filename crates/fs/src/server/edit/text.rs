@@ -235,7 +235,8 @@ mod tests {
         };
         for _ in 0..2000 {
             let content = text(0..6) + "\n" + &text(0..6);
-            let (old, new) = (text(1..3), text(0..4));
+            let old = text(1..3);
+            let new = text(0..4);
             if content.contains(&old) {
                 let expected = content.replace(&old, &new);
                 assert_eq!(edited(&content, Edit::all(&*old, &*new)), expected);
